@@ -28,5 +28,5 @@ check_cxx_source_compiles(
 if(HAVE_VECTOR_EXTENSIONS)
   add_subdirectory(csrc)
 else()
-  message(WARNING "No GCC or Clang vector extensions: building without the native back end")
+  message(WARNING "No GCC or Clang vector extensions: building without the C++ kernels; numba will run")
 endif()

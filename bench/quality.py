@@ -73,7 +73,7 @@ def variants(photos, truths, weights, figures):
         back = cv2.warpAffine(
             wide, matrix, (width, height), flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
         )
-        return suppress(back, backends.engine())
+        return suppress(back, backends.choose())
 
     detect = partial(pbfast.pblite, weights=weights)
     versions = {

@@ -18,7 +18,7 @@ from pbfast.boundaries import convolution, gradients, learned, weights
 
 SHAPE = (321, 481)
 PIXELS = SHAPE[0] * SHAPE[1]
-KERNELS = backends.engine("native").kernels
+KERNELS = backends.choose("native").kernels
 RNG = np.random.default_rng(0)
 
 
@@ -58,7 +58,7 @@ def sparse_half_discs():
 
 
 def network():
-    shipped, engine = weights.load(None), backends.engine("native", 1)
+    shipped, engine = weights.load(None), backends.choose("native", 1)
     maps = learned.workspace(shipped.settings.gradients_per_map, *SHAPE)
     work = sum(kernel.size * maps[name][0].size for name, (kernel, _) in shipped.layers.items())
 

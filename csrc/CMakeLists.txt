@@ -7,7 +7,7 @@ target_compile_options(_kernels PRIVATE -Wall -Wextra)
 function(add_instruction_set name)
   add_library(${name} OBJECT
     baselines.cpp color.cpp convolve.cpp half_disc_dense.cpp half_disc_sparse.cpp kmeans.cpp
-    layer.cpp suppress.cpp table.cpp)
+    layer.cpp spectral.cpp suppress.cpp table.cpp)
   target_compile_definitions(${name} PRIVATE PBFAST_ISA=${name})
   target_compile_options(${name} PRIVATE -Wall -Wextra
     -fno-math-errno -fno-trapping-math -ffp-contract=fast ${ARGN})

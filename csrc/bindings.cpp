@@ -58,6 +58,22 @@ void correlate(Build build, Input plane, Record bank, Input rows, Input out) {
   run(build.kernels->correlate, p, b.value, r, o);
 }
 
+void correlate_blocks(Build build, Input plane, Record bank, ptrdiff_t top, Input out) {
+  const py::array forward = bank.attr("forward"), taps = bank.attr("taps"),
+                  inverse = bank.attr("inverse");
+  const SpectralBank b{view<const float, 2>(forward, "forward"), view<const float, 3>(taps, "taps"),
+                       view<const float, 2>(inverse, "inverse")};
+  const auto p = view<const float, 2>(plane, "plane");
+  const auto o = view<float, 3>(out, "out");
+  const ptrdiff_t n = 2 * b.taps.shape[0];
+  require(b.forward.shape[0] == n && b.forward.shape[1] == n && b.inverse.shape[0] <= n &&
+              b.inverse.shape[1] == n && b.taps.shape[2] % 2 == 0,
+          "bank", "needs two parts for each frequency");
+  require(b.taps.shape[1] == 2 * o.shape[0], "out", "must be (filters, rows, W)");
+  require_band(top, o.shape[1], o.shape[2], p.shape);
+  run(build.kernels->correlate_blocks, p, b, top, o);
+}
+
 void label_responses(Build build, Input plane, Record bank, Input centres, ptrdiff_t step,
                      ptrdiff_t top, Input out) {
   const BankArgument b(bank);
@@ -183,6 +199,7 @@ PYBIND11_MODULE(_kernels, module) {
   py::class_<Build>(module, "Build")
       .def("color_planes", color_planes)
       .def("correlate", correlate)
+      .def("correlate_blocks", correlate_blocks)
       .def("label_responses", label_responses)
       .def("nearest", nearest)
       .def("seed_centres", seed_centres)

@@ -25,6 +25,12 @@ struct SeparableBank {
   Indices sources;
 };
 
+struct SpectralBank {
+  Plane forward;
+  Array<const float, 3> taps;
+  Plane inverse;
+};
+
 struct DiscOutlines {
   const ptrdiff_t* offsets;  // (dy, dx) pairs
   const ptrdiff_t* counts;   // (radii, orientations, 3)
@@ -43,6 +49,7 @@ struct Layer {
 
 using ColorPlanes = void(Array<const uint8_t, 3> rgb, Plane tones, bool lab, Array<float, 3> out);
 using Correlate = void(Plane, const SeparableBank&, Indices rows, Array<float, 3> out);
+using CorrelateBlocks = void(Plane, const SpectralBank&, ptrdiff_t top, Array<float, 3> out);
 using LabelResponses = void(Plane, const SeparableBank&, Plane centres, ptrdiff_t step,
                             ptrdiff_t top, Array<Label, 2> out);
 using Nearest = void(Plane points, Plane centres, Array<Label, 1> out);
@@ -64,6 +71,7 @@ using Peaks = void(Plane values, float floor, float slack, ptrdiff_t top, Array<
 struct Kernels {
   ColorPlanes* color_planes;
   Correlate* correlate;
+  CorrelateBlocks* correlate_blocks;
   LabelResponses* label_responses;
   Nearest* nearest;
   SeedCentres* seed_centres;
@@ -81,6 +89,7 @@ struct Kernels {
 namespace PBFAST_ISA {
 ColorPlanes color_planes;
 Correlate correlate;
+CorrelateBlocks correlate_blocks;
 LabelResponses label_responses;
 Nearest nearest;
 SeedCentres seed_centres;

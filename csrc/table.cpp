@@ -4,8 +4,19 @@
 namespace pbfast::PBFAST_ISA {
 
 extern const Kernels kernels = {
-    color_planes, correlate,  label_responses,    nearest,        seed_centres,      minibatches,
-    ridges,       hysteresis, half_disc_gradient, half_disc_grid, half_disc_product, layer,
+    color_planes,
+    correlate,
+    correlate_blocks,
+    label_responses,
+    nearest,
+    seed_centres,
+    minibatches,
+    ridges,
+    hysteresis,
+    half_disc_gradient,
+    half_disc_grid,
+    half_disc_product,
+    layer,
     peaks,
 };
 

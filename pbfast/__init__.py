@@ -7,6 +7,7 @@ from pbfast.boundaries.filters import dog_bank, filter_bank, gabor_bank, lm_bank
 from pbfast.boundaries.gradients import half_disc_gradient, half_discs
 from pbfast.boundaries.pipeline import pblite, stages
 from pbfast.boundaries.stages import Stages
+from pbfast.boundaries.vocabulary import Vocabulary, fit_vocabulary
 from pbfast.boundaries.weights import SHIPPED_WEIGHTS, Weights
 from pbfast.fitting.fit import fit
 from pbfast.images import read_image
@@ -17,12 +18,14 @@ __all__ = [
     "SHIPPED_WEIGHTS",
     "Score",
     "Stages",
+    "Vocabulary",
     "Weights",
     "canny",
     "correlate",
     "dog_bank",
     "filter_bank",
     "fit",
+    "fit_vocabulary",
     "gabor_bank",
     "half_disc_gradient",
     "half_discs",

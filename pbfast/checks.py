@@ -2,10 +2,12 @@
 
 from collections.abc import Collection, Iterable
 from numbers import Integral, Real
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+
+from pbfast import arrays
+from pbfast.arrays import Array
 
 
 def integer(value: object, name: str, low: int, high: int | None = None) -> int:
@@ -35,24 +37,38 @@ def one_of(value: object, choices: Collection[str], name: str) -> str:
     raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
 
 
-def real_array(value: ArrayLike, name: str, dimensions: Collection[int]) -> NDArray[Any]:
-    """A non-empty array of finite real numbers, in its own dtype."""
-    array = np.asarray(value)
-    if array.dtype.kind not in "biuf":
+def real_array(value: ArrayLike, name: str, dimensions: Collection[int]) -> Array:
+    """A non-empty array or tensor of real numbers, in its own dtype."""
+    array = _computable(value) if arrays.is_tensor(value) else np.asarray(value)
+    xp, shape = arrays.namespace(array), tuple(array.shape)
+    if array.is_complex() if xp is not np else array.dtype.kind not in "biuf":
         raise ValueError(f"{name} must hold real numbers, not {array.dtype}")
     if array.ndim not in dimensions:
         wanted = " or ".join(map(str, dimensions))
-        raise ValueError(f"{name} must have {wanted} dimensions, not shape {array.shape}")
-    if array.size == 0:
-        raise ValueError(f"{name} is empty: its shape is {array.shape}")
-    if array.dtype.kind == "f" and not np.isfinite([array.min(), array.max()]).all():
-        raise ValueError(f"{name} contains NaN or infinity")
+        raise ValueError(f"{name} must have {wanted} dimensions, not shape {shape}")
+    if 0 in shape:
+        raise ValueError(f"{name} is empty: its shape is {shape}")
     return array
 
 
+def extent(array: Array, name: str) -> tuple[float, float]:
+    """The lowest and the highest value, which must be finite."""
+    low, high = float(array.min()), float(array.max())
+    if not np.isfinite([low, high]).all():
+        raise ValueError(f"{name} contains NaN or infinity")
+    return low, high
+
+
 def floats(value: ArrayLike, name: str, dimensions: Collection[int]) -> NDArray[np.float32]:
-    """Like `real_array`, as contiguous float32."""
+    """Finite numbers, as contiguous float32."""
     array = real_array(value, name, dimensions)
-    if array.dtype.kind == "f" and array.itemsize > 4 and np.abs(array).max() > np.finfo("f").max:
+    if max(map(abs, extent(array, name))) > float(np.finfo(np.float32).max):
         raise ValueError(f"{name} has values beyond the range of float32")
-    return np.require(array, np.float32, ["C", "A"])
+    return arrays.dense(array, "float32")  # type: ignore[no-any-return]
+
+
+def _computable(tensor: Array) -> Array:
+    """Detached, and in a dtype that NumPy has and that torch can take the minimum of."""
+    wider = {"bfloat16": "float32", "uint16": "int32", "uint32": "int64", "uint64": "float64"}
+    name = arrays.dtype_name(tensor)
+    return tensor.detach().to(getattr(arrays.namespace(tensor), wider.get(name, name)))

@@ -1,6 +1,7 @@
-"""Finding the compiled modules."""
+"""Finding the compiled modules and the optional libraries."""
 
 from collections.abc import MutableSequence
+from importlib.util import find_spec
 from pathlib import Path
 from sysconfig import get_path
 
@@ -12,3 +13,10 @@ def include_installed(path: MutableSequence[str], package: str) -> None:
     compiled modules.
     """
     path.append(str(Path(get_path("platlib"), *package.split("."))))
+
+
+def require(module: str, purpose: str, extra: str) -> None:
+    if find_spec(module) is None:
+        raise ModuleNotFoundError(
+            f"{purpose} needs pbfast[{extra}]: in its folder, pip install '.[{extra}]'"
+        )

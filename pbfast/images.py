@@ -14,11 +14,15 @@ import PIL.ImageFile
 import PIL.ImageOps
 from numpy.typing import ArrayLike, NDArray
 
-from pbfast import checks
+from pbfast import arrays, checks
+from pbfast.arrays import Array
+from pbfast.threads import SharedSetting
 
 FilePath = str | os.PathLike[str]
 Image = ArrayLike | PIL.Image.Image | FilePath
 
+MAX_PIXELS = 1 << 28
+_LIMIT = f"the limit is {MAX_PIXELS:,} pixels"
 _ROUNDING = 1e-3
 
 
@@ -33,6 +37,7 @@ def read_image(path: FilePath, page: int | None = None) -> NDArray[Any]:
         if page is None and pages > 1:
             raise ValueError(f"it has {pages} pages; choose one with read_image(path, page=...)")
         image.seek(checks.integer(page or 0, "page", 0, pages - 1))
+        _check_size(image.height, image.width, "it")
         return _deep_color(image, path) if _is_deep_color(image) else _from_pil(image)
 
 
@@ -44,21 +49,36 @@ def suffixes() -> set[str]:
     return {suffix for suffix, name in formats.items() if name in readable}
 
 
-def pixels(image: Image, bgr: bool = False, name: str = "the image") -> NDArray[Any]:
-    """A checked (H, W, 1) or RGB (H, W, 3) array; a view of the input wherever that will do."""
+def pixels(
+    image: Image, bgr: bool = False, name: str = "the image", batches: bool = False
+) -> Array:
+    """(H, W, 1) or RGB (H, W, 3), a view of the input wherever that will do.
+
+    With `batches`, a tensor stays one, and may be a batch; its values are left to be checked later.
+    """
     if isinstance(image, str | os.PathLike):
         image, bgr = read_image(image), False
     elif isinstance(image, PIL.Image.Image):
-        image, bgr = _from_pil(image), False
-    array = np.atleast_3d(checks.real_array(image, name, [2, 3]))
-    if array.shape[2] not in (1, 3, 4):
+        _check_size(image.height, image.width, name)
+        with _OUR_LIMIT:
+            image, bgr = _from_pil(image), False
+    tensor = arrays.is_tensor(image)
+    given = checks.real_array(image, name, [2, 3, 4] if tensor and batches else [2, 3])
+    xp = arrays.namespace(given)
+    array = given[..., None] if given.ndim == 2 else given.movedim(-3, -1) if tensor else given
+    _check_size(*array.shape[-3:-1], name)
+    if array.shape[-1] not in (1, 3, 4):
+        form = "(channels, H, W)" if tensor else "(H, W, channels)"
         raise ValueError(
-            f"{name} must be (H, W) or (H, W, channels) with 1, 3 or 4 channels, "
-            f"not {array.shape[2]} channels in shape {array.shape}"
+            f"{name} must be (H, W) or {form} with 1, 3 or 4 channels, "
+            f"not {array.shape[-1]} channels in shape {tuple(given.shape)}"
         )
-    if array.shape[2] == 4:
-        array = _flatten(array)
-    return array[..., ::-1] if bgr else array
+    if arrays.is_floating(array) and (array.shape[-1] == 4 or not batches):
+        checks.extent(array, name)
+    if array.shape[-1] == 4:
+        array = _flatten(array) if array.ndim == 3 else xp.stack([*map(_flatten, array)])
+    array = xp.flip(array, axis=-1) if bgr else array
+    return array if batches else arrays.on_host(array)
 
 
 def strength(image: Image, name: str) -> NDArray[np.float32]:
@@ -86,8 +106,10 @@ def opened(path: FilePath) -> Iterator[PIL.ImageFile.ImageFile]:
     """The file in Pillow. Whatever is wrong with its content becomes a ValueError that names it."""
     with Path(path).open("rb") as file:
         try:
-            with PIL.Image.open(file) as image:
+            with _OUR_LIMIT, PIL.Image.open(file) as image:
                 yield image
+        except (PIL.Image.DecompressionBombError, PIL.Image.DecompressionBombWarning):
+            raise ValueError(f"cannot read {path}: it is too large; {_LIMIT}") from None
         except PIL.UnidentifiedImageError:
             raise ValueError(f"cannot read {path}: it is empty or not an image") from None
         except MemoryError:
@@ -125,22 +147,40 @@ def _from_pil(image: PIL.Image.Image) -> NDArray[Any]:
         return array.astype(array.dtype.newbyteorder("="), copy=False)
     mode = "L" if image.mode in ("1", "L", "LA") else "RGB"
     if image.has_transparency_data:
-        return _flatten(np.array(image.convert(mode + "A"))).squeeze(2 if mode == "L" else ())
+        return np.squeeze(_flatten(np.array(image.convert(mode + "A"))), 2 if mode == "L" else ())
     return np.array(image.convert(mode))
 
 
-def _flatten(array: NDArray[Any]) -> NDArray[Any]:
+def _flatten(array: Array) -> Array:
     """Lay (H, W, channels + alpha) on white, or on black if what shows is light."""
-    color, alpha = array[..., :-1], array[..., -1:]
+    xp, color, alpha = arrays.namespace(array), array[..., :-1], array[..., -1:]
     opaque = float(alpha.max())
     if opaque <= 0:
-        return np.zeros_like(color)
+        return xp.zeros_like(color)
     if alpha.min() == opaque:
         return color
-    cover = alpha / np.float32(opaque)
+    cover = xp.astype(alpha, xp.float32) / opaque
     shown = color * cover
     white = max(opaque, float(shown.max()))
     if shown.mean() < cover.mean() * white / 2:
         shown += white * (1 - cover)
-    flat: NDArray[Any] = (shown if array.dtype.kind == "f" else np.rint(shown)).astype(array.dtype)
-    return flat
+    if not arrays.is_floating(array):
+        xp.round(shown, out=shown)
+    return xp.astype(shown, array.dtype, copy=False)
+
+
+def _check_size(height: int, width: int, name: str) -> None:
+    if height * width > MAX_PIXELS:
+        raise ValueError(f"{name} is {width:,} x {height:,}; {_LIMIT}")
+
+
+@contextmanager
+def _our_limit() -> Iterator[None]:
+    before, PIL.Image.MAX_IMAGE_PIXELS = PIL.Image.MAX_IMAGE_PIXELS, MAX_PIXELS
+    try:
+        yield
+    finally:
+        PIL.Image.MAX_IMAGE_PIXELS = before
+
+
+_OUR_LIMIT = SharedSetting(_our_limit)  # Pillow's own starts at 89 million pixels

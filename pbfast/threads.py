@@ -7,18 +7,15 @@ it some 30 times, so it uses bare locks, which cost less than futures.
 import os
 from collections import deque
 from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager, ExitStack
 from functools import partial
 from itertools import pairwise
-from math import ceil
 from queue import SimpleQueue
 from threading import Lock, Thread
 
 from pbfast import checks
 
 Task = Callable[[], object]
-
-_BAND_ROWS = 32  # the height of the kernels' tiles
-_BAND_PIXELS = 8192
 
 _requests: SimpleQueue[Task]
 _workers: list[Thread]
@@ -29,9 +26,13 @@ def _new_pool() -> None:
     _requests, _workers = SimpleQueue(), []
 
 
+def _after_fork(renew: Task) -> None:
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(after_in_child=renew)
+
+
 _new_pool()
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_new_pool)
+_after_fork(_new_pool)
 
 
 def count(threads: int | None) -> int:
@@ -79,15 +80,33 @@ def run(tasks: Iterable[Task], threads: int) -> None:
         raise errors[0]
 
 
+class SharedSetting:
+    """A process-wide setting that is in force while any thread is inside this context."""
+
+    def __init__(self, setting: Callable[[], AbstractContextManager[object]]) -> None:
+        self._setting, self._in_force, self._users = setting, ExitStack(), 0
+        self._new_lock()
+        _after_fork(self._new_lock)
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._users:
+                self._in_force.enter_context(self._setting())
+            self._users += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._users -= 1
+            if not self._users:
+                self._in_force.close()
+
+    def _new_lock(self) -> None:
+        self._lock = Lock()
+
+
 def _serve(requests: SimpleQueue[Task]) -> None:
     while True:
         requests.get()()
-
-
-def in_bands(task: Callable[[slice], object], height: int, width: int) -> list[Task]:
-    """One task for each band of rows. The bands depend on the shape alone, and so do results."""
-    rows = _BAND_ROWS * ceil(_BAND_PIXELS / (_BAND_ROWS * width))
-    return [partial(task, band) for band in split(height, ceil(height / rows))]
 
 
 def split(length: int, parts: int) -> list[slice]:

@@ -6,6 +6,7 @@ from hypothesis import HealthCheck, settings
 from matplotlib.cbook import get_sample_data
 
 import pbfast
+from pbfast import backends
 from pbfast.backends import _kernels
 
 settings.register_profile(
@@ -19,10 +20,16 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 INSTRUCTION_SETS = ["baseline", "avx2", "avx512"]
+TORCH = ["torch", pytest.param("cuda", marks=pytest.mark.cuda)]
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("cuda") and not pytest.importorskip("torch").cuda.is_available():
+        pytest.skip("no CUDA GPU")
 
 
 def select(name, monkeypatch):
-    if name == "numpy":
+    if name not in INSTRUCTION_SETS:
         return name
     if name not in _kernels.builds():
         pytest.skip(f"this CPU lacks {name}")
@@ -30,10 +37,23 @@ def select(name, monkeypatch):
     return "native"
 
 
-@pytest.fixture(params=["numpy", *INSTRUCTION_SETS])
+@pytest.fixture(params=["numpy", "numba", "torch", *INSTRUCTION_SETS])
 def backend(request, monkeypatch):
     """Each back end's name, the native one once for each instruction set."""
     return select(request.param, monkeypatch)
+
+
+@pytest.fixture(params=["numba", *TORCH, *INSTRUCTION_SETS])
+def engine(request, monkeypatch):
+    """Each engine but that of the numpy back end, which they are compared with."""
+    if request.param == "cuda":
+        return backends.choose(device="cuda")
+    return backends.choose(select(request.param, monkeypatch))
+
+
+@pytest.fixture(params=["cpu", pytest.param("cuda", marks=pytest.mark.cuda)])
+def device(request):
+    return request.param
 
 
 @pytest.fixture(params=INSTRUCTION_SETS)

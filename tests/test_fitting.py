@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pytest
 import torch
@@ -8,6 +10,7 @@ from strategies import rngs
 import pbfast
 from pbfast import backends
 from pbfast.boundaries import learned, weights
+from pbfast.boundaries.layers import map_shapes
 from pbfast.fitting import augment, model
 
 
@@ -16,11 +19,17 @@ def test_the_kernels_compute_what_torch_trains(backend, rng, height, width):
     shipped = weights.load(None)
     network = model.Network(shipped.settings)
     network.start_from(shipped)
-    maps = learned.workspace(24, height, width)
-    inputs = {name: rng.random(out=maps[name], dtype=np.float32) for name in ("edges", "gradients")}
+    shapes, engine = map_shapes(24, height, width), backends.choose(backend)
+    inputs = {name: rng.random(shapes[name], np.float32) for name in ("edges", "gradients")}
     want = network({name: torch.tensor(x)[None] for name, x in inputs.items()})[0].detach()
-    blocks = learned.logits(maps, shipped, backends.engine(backend))
-    got = torch.pixel_shuffle(torch.tensor(blocks), 2)[0, :height, :width]
+
+    def copy(values, top, out, engine):
+        out[...] = engine.own(values)
+        return []
+
+    sources = {name: partial(copy, values) for name, values in inputs.items()}
+    ((_, blocks),) = learned.logits(sources, shipped, engine.own(inputs["edges"][0]), engine)
+    got = torch.pixel_shuffle(torch.as_tensor(blocks), 2)[0, :height, :width]
     np.testing.assert_allclose(got, want, atol=1e-4 * want.abs().max().item())
 
 

@@ -1,3 +1,7 @@
+import struct
+import zlib
+from warnings import catch_warnings
+
 import cv2
 import numpy as np
 import PIL.Image
@@ -58,3 +62,25 @@ def test_opaque_files_of_every_kind_show_what_pillow_shows(data):
                 np.testing.assert_allclose(got / (257 if got.itemsize == 2 else 1), image, atol=1)
                 compared += 1
     assert compared > 20
+
+
+def png_header(width, height):
+    def chunk(content):
+        return (
+            struct.pack(">I", len(content) - 4) + content + struct.pack(">I", zlib.crc32(content))
+        )
+
+    size = struct.pack(">IIBBBBB", width, height, 8, 0, 0, 0, 0)
+    return b"\x89PNG\r\n\x1a\n" + chunk(b"IHDR" + size) + chunk(b"IDAT")
+
+
+@pytest.mark.parametrize("warnings", ["error", "ignore"])
+@pytest.mark.parametrize(
+    ("side", "cause"), [(16_000, "truncated"), (17_000, "the limit is"), (90_000, "the limit is")]
+)
+def test_the_size_limit_is_applied_to_the_header(tmp_path, side, cause, warnings):
+    (tmp_path / "huge.png").write_bytes(png_header(side, side))
+    pillows = PIL.Image.MAX_IMAGE_PIXELS
+    with catch_warnings(action=warnings), pytest.raises(ValueError, match=f"huge.png.*{cause}"):
+        pbfast.read_image(tmp_path / "huge.png")
+    assert pillows == PIL.Image.MAX_IMAGE_PIXELS

@@ -4,29 +4,33 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 import pytest
 
 import pbfast
 from pbfast import threads
-from pbfast.boundaries.pipeline import COMBINERS
+from pbfast.boundaries.options import COMBINERS
 
 
+@pytest.mark.parametrize("name", ["native", "numba"])
 @pytest.mark.parametrize("combine", COMBINERS)
-def test_thread_counts_and_concurrent_callers_get_identical_maps(photo_path, combine):
+def test_thread_counts_and_concurrent_callers_get_identical_maps(photo_path, combine, name):
     with ThreadPoolExecutor(4) as pool:
         first, *others = pool.map(
-            lambda n: pbfast.pblite(photo_path, combine=combine, threads=n), [1, 1, 2, 3, 16]
+            lambda n: pbfast.pblite(photo_path, combine=combine, backend=name, threads=n),
+            [1, 1, 2, 3, 16],
         )
     assert all((other == first).all() for other in others)
 
 
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
-def test_a_forked_worker_works_after_the_parent_has(photo_path):
-    want = pbfast.pblite(photo_path, threads=2)
+@pytest.mark.parametrize("name", ["native", "numba"])
+def test_a_forked_worker_works_after_the_parent_has(photo_path, name):
+    want = pbfast.pblite(photo_path, backend=name, threads=2)
     with multiprocessing.get_context("fork").Pool(2) as pool:
-        for got in pool.map_async(pbfast.pblite, [photo_path] * 2).get(60):
+        for got in pool.map_async(partial(pbfast.pblite, backend=name), [photo_path] * 2).get(60):
             np.testing.assert_array_equal(got, want)
 
 

@@ -1,48 +1,58 @@
 """Choosing a back end."""
 
 import os
-import warnings
-from dataclasses import dataclass
 from functools import cache
 from importlib import import_module
 from importlib.util import find_spec
-from typing import cast
 
-from pbfast import checks, threads
+from pbfast import arrays, checks, threads
+from pbfast.backends.engine import Engine
 from pbfast.backends.protocol import Backend
-from pbfast.extensions import include_installed
-from pbfast.threads import Task
+from pbfast.extensions import include_installed, require
 
 include_installed(__path__, __name__)
 
-NAMES = ("native", "numpy")
+__all__ = ["NAMES", "Engine", "choose", "default", "description"]
+
+NAMES = ("native", "numba", "torch", "numpy")
 
 
-@dataclass(frozen=True)
-class Engine:
-    """The kernels of one back end, and how many threads run them."""
+def choose(
+    backend: str | None = None,
+    thread_count: int | None = None,
+    device: object = None,
+    data: object = None,
+) -> Engine:
+    """The engine that a user asks for, by name, by device, or by where the data lies."""
+    count = threads.count(thread_count)
+    if device is None and backend in (None, "torch") and arrays.is_tensor(data):
+        device = getattr(data, "device")  # noqa: B009
+    on_cpu = device is None or str(device) == "cpu"
+    if backend is None:
+        backend = default() if on_cpu else "torch"
+    if checks.one_of(backend, NAMES, "backend") == "torch":
+        require("torch", "the torch back end", "torch")
+        from pbfast.backends.torch import tensor_engine
 
-    kernels: Backend
-    threads: int
-
-    def run(self, *tasks: Task) -> None:
-        threads.run(tasks, self.threads)
-
-
-def engine(backend: str | None = None, thread_count: int | None = None) -> Engine:
-    name = default() if backend is None else checks.one_of(backend, NAMES, "backend")
-    if name == "native":
-        kernels = _builds()[instruction_set()]
-    else:
-        kernels = cast(Backend, import_module(f"pbfast.backends.{name}"))
-    return Engine(kernels, threads.count(thread_count))
+        return tensor_engine(device or "cpu", thread_count)
+    if not on_cpu:
+        raise ValueError(f"the {backend} back end runs on the CPU, not on {device}")
+    if backend == "native":
+        return Engine(_builds()[instruction_set()], count)
+    return Engine(import_module(f"pbfast.backends.{backend}").Kernels(), count)
 
 
 def default() -> str:
+    return "native" if _builds() else "numba"
+
+
+def description() -> str:
+    """The default back end, and the instruction set that it uses."""
     if _builds():
-        return "native"
-    warnings.warn("pbfast's C++ kernels are not built; using the slow numpy back end", stacklevel=1)
-    return "numpy"
+        return f"native, {instruction_set()}"
+    from pbfast.backends.numba.vectors import INSTRUCTION_SET
+
+    return f"numba, {INSTRUCTION_SET}"
 
 
 def instruction_set() -> str:

@@ -2,6 +2,9 @@
 
 Borders are mirrored about the end pixels. Where a kernel takes `top`, it reads the whole image
 and `out` is the band of the whole result that starts at that row.
+
+On the torch back end, whatever comes from the image is a tensor, and may have a leading axis for a
+batch. Parameters (banks, discs, weights, random draws) are NumPy arrays on every back end.
 """
 
 from typing import NamedTuple, Protocol
@@ -25,6 +28,17 @@ class SeparableBank(NamedTuple):
     mix: Floats  # (filters, terms)
 
 
+class SpectralBank(NamedTuple):
+    """Filters for blocks of N rows: a Fourier transform down the columns, and taps along the rows.
+
+    A frequency has two parts, real and imaginary. A block gives N - height + 1 rows of responses.
+    """
+
+    forward: Floats  # (frequencies * parts, N)
+    taps: Floats  # (frequencies, filters * parts, parts * width)
+    inverse: Floats  # (N - height + 1, frequencies * parts)
+
+
 class DiscOutlines(NamedTuple):
     """The wedges between neighbouring orientations, as corners in an image of column prefix sums.
 
@@ -40,6 +54,7 @@ class DiscOutlines(NamedTuple):
     radii: Indices
     areas: Floats  # (radii,): pixels in the disc
     wedge_area: int  # pixels in the largest wedge
+    wedges: NDArray[np.int16]  # each pixel's wedge in the largest disc, from orientation 0; or -1
 
 
 class Backend(Protocol):
@@ -53,6 +68,9 @@ class Backend(Protocol):
 
     def correlate(self, plane: Floats, bank: SeparableBank, rows: Indices, out: Floats, /) -> None:
         """Fill (filters, rows, W) with the responses along the given rows."""
+
+    def correlate_blocks(self, plane: Floats, bank: SpectralBank, top: int, out: Floats, /) -> None:
+        """Fill (filters, rows, W) with the responses."""
 
     def label_responses(
         self,
@@ -75,7 +93,8 @@ class Backend(Protocol):
         """Greedy k-means++ over points[sample], from its first point.
 
         Row c of `draws` holds a uniform number for each candidate for centre c. Returns how many
-        centres are filled: fewer than k if the sample runs out of distinct points.
+        centres are filled: fewer than k if the sample (of any image in a batch) runs out of
+        distinct points.
         """
 
     def minibatches(

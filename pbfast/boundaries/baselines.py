@@ -1,14 +1,18 @@
 """The Sobel and Canny baselines: thin maps of strength in [0, 1], from the colour gradient."""
 
+from collections.abc import Callable
 from functools import cache
+from typing import cast
 
 import numpy as np
 
-from pbfast import backends, images
-from pbfast.backends.protocol import Backend, Floats, SeparableBank
+from pbfast import arrays, backends, images
+from pbfast.backends import Engine
+from pbfast.backends.protocol import Floats, SeparableBank
+from pbfast.boundaries.batches import Form, on_planes
 from pbfast.boundaries.convolution import separable
-from pbfast.boundaries.planes import color_planes
-from pbfast.threads import Task, in_bands
+from pbfast.signatures import keeping_tensors
+from pbfast.threads import Task
 
 # Magnitudes are in units of a step from black to white.
 SOBEL_SIGMA, SOBEL_FLOOR = 1.4, 0.08
@@ -17,6 +21,7 @@ CANNY_LEVELS, CANNY_STEP = 8, 0.04  # high thresholds are the first multiples of
 CANNY_LOW = 0.5  # each low threshold, as a share of the high one
 
 
+@keeping_tensors
 def sobel(
     image: images.Image,
     *,
@@ -26,13 +31,12 @@ def sobel(
     threads: int | None = None,
 ) -> Floats:
     """The Sobel magnitude on its ridges: float32 (H, W), 1 for a step from black to white."""
-    engine = backends.engine(backend, threads)
-    color = color_planes(images.pixels(image, bgr), color_space, engine)[1:]
-    out, tasks = sobel_ridges(color, engine.kernels)
-    engine.run(*tasks)
-    return out
+    return _alone(
+        sobel_ridges, image, color_space, bgr, backends.choose(backend, threads, None, image)
+    )
 
 
+@keeping_tensors
 def canny(
     image: images.Image,
     *,
@@ -42,45 +46,57 @@ def canny(
     threads: int | None = None,
 ) -> Floats:
     """The share of a sweep of thresholds at which Canny keeps each pixel: float32 (H, W)."""
-    engine = backends.engine(backend, threads)
-    color = color_planes(images.pixels(image, bgr), color_space, engine)[1:]
-    out, tasks = canny_ridges(color, engine.kernels)
-    engine.run(*tasks)
-    canny_sweep(out, engine.kernels)
-    return out
+
+    def swept(color: Floats, engine: Engine) -> tuple[Floats, list[Task]]:
+        out, tasks = canny_ridges(color, engine)
+        engine.run(*tasks)
+        return out, [lambda: canny_sweep(out, engine)]
+
+    return _alone(swept, image, color_space, bgr, backends.choose(backend, threads, None, image))
 
 
-def sobel_ridges(color: Floats, kernels: Backend) -> tuple[Floats, list[Task]]:
+def sobel_ridges(color: Floats, engine: Engine) -> tuple[Floats, list[Task]]:
     """A map, and the tasks that fill it."""
-    return _ridges(color, SOBEL_SIGMA, SOBEL_FLOOR, kernels)
+    return _ridges(color, SOBEL_SIGMA, SOBEL_FLOOR, engine)
 
 
-def canny_ridges(color: Floats, kernels: Backend) -> tuple[Floats, list[Task]]:
+def canny_ridges(color: Floats, engine: Engine) -> tuple[Floats, list[Task]]:
     """A map, and the tasks that make it ready for `canny_sweep`."""
-    return _ridges(color, CANNY_SIGMA, CANNY_LOW * CANNY_STEP, kernels)
+    return _ridges(color, CANNY_SIGMA, CANNY_LOW * CANNY_STEP, engine)
 
 
-def canny_sweep(ridges: Floats, kernels: Backend) -> None:
-    kernels.hysteresis(ridges, CANNY_STEP, CANNY_LOW * CANNY_STEP, CANNY_LEVELS, ridges)
+def canny_sweep(ridges: Floats, engine: Engine) -> None:
+    engine.kernels.hysteresis(ridges, CANNY_STEP, CANNY_LOW * CANNY_STEP, CANNY_LEVELS, ridges)
 
 
-def supplied(baseline: images.Image, name: str, shape: tuple[int, ...]) -> Floats:
+def supplied(baseline: images.Image, name: str, color: Floats, engine: Engine) -> Floats:
     """A user's own baseline map, scaled to [0, 1]."""
-    strength = images.strength(baseline, name)
+    strength, shape = images.strength(baseline, name), tuple(color.shape[-2:])
     if strength.shape != shape:
         raise ValueError(f"the {name} map has shape {strength.shape}, but the image has {shape}")
-    return strength
+    return cast(Floats, engine.own(strength))
 
 
-def _ridges(
-    color: Floats, sigma: float, floor: float, kernels: Backend
-) -> tuple[Floats, list[Task]]:
-    out = np.empty(color.shape[1:], np.float32)
-    bank = _derivatives(sigma)
-    return out, in_bands(
-        lambda rows: kernels.ridges(color, bank, floor, rows.start, out[rows]),
-        len(out),
-        color.shape[2],
+def _alone(
+    baseline: Callable[[Floats, Engine], tuple[Floats, list[Task]]],
+    image: images.Image,
+    color_space: str,
+    bgr: bool,
+    engine: Engine,
+) -> Floats:
+    def step(planes: Floats, engine: Engine) -> Floats:
+        out, tasks = baseline(planes[..., 1:, :, :], engine)
+        engine.run(*tasks)
+        return out
+
+    return cast(Floats, Form.of(image).joined(on_planes(step, image, bgr, color_space, engine)))
+
+
+def _ridges(color: Floats, sigma: float, floor: float, engine: Engine) -> tuple[Floats, list[Task]]:
+    out, bank = arrays.empty(color, color[..., 0, :, :].shape), _derivatives(sigma)
+    return out, engine.bands(
+        lambda rows: engine.kernels.ridges(color, bank, floor, rows.start, out[..., rows, :]),
+        out.shape,
     )
 
 

@@ -3,9 +3,10 @@
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from pbfast import backends, checks
-from pbfast.backends.protocol import MAX_LABELS, Backend, Floats, Indices
-from pbfast.threads import in_bands
+from pbfast import arrays, backends, checks
+from pbfast.arrays import Array, beside, namespace
+from pbfast.backends import Engine
+from pbfast.backends.protocol import MAX_LABELS, Floats, Indices
 
 _MIN_BATCH, _BATCH_PER_CENTRE = 512, 16
 _STEPS = 10
@@ -25,51 +26,76 @@ def kmeans(
 
     With fewer than k distinct points, the spare centres repeat the last and label nothing.
     """
-    engine = backends.engine(backend, threads)
-    given = checks.real_array(points, "points", [1, 2])
+    engine = backends.choose(backend, threads, data=points)
+    given = engine.own(checks.real_array(points, "points", [1, 2]))
     given = given.reshape(len(given), -1)
     k = checks.integer(k, "k", 1, MAX_LABELS)
     rng = np.random.default_rng(checks.integer(seed, "seed", 0))
-
-    # Squared distances must fit float32, and an offset must not use up its digits.
-    origin, scale = np.zeros(1), float(np.ptp([float(given.min()), float(given.max())]))
-    if given.dtype == np.float32 and given.flags.aligned and 1e-9 < scale < 1e9:
-        x, scale = given, 1.0
-    else:
-        origin, scale = given[0].astype(np.float64), 2.0 ** np.frexp(scale)[1]
-        x = ((given - origin) / scale).astype(np.float32)
-
-    centres = fit_centres(x, k, rng, engine.kernels, effort=3)
-    labels = np.empty(len(x), np.uint16)
-    engine.run(
-        *in_bands(lambda part: engine.kernels.nearest(x[part], centres, labels[part]), len(x), 1)
-    )
-    centres = np.pad(centres, ((0, k - len(centres)), (0, 0)), "edge")
-    return (centres * scale + origin).astype(np.float32), labels.astype(np.int32)
+    with engine.active():
+        x, origin, scale = _conditioned(given, engine)
+        centres = fit_centres(x, k, rng, engine, effort=3)
+        labels = arrays.empty(x, (len(x),), "uint16")
+        engine.run(
+            *engine.bands(lambda i: engine.kernels.nearest(x[i], centres, labels[i]), (len(x), 1))
+        )
+    centres = arrays.dense(filled(centres, k) * scale + origin, "float32")
+    return beside(points, centres), beside(points, arrays.dense(labels, "int32"))
 
 
 def fit_centres(
-    points: Floats, k: int, rng: np.random.Generator, kernels: Backend, effort: int = 1
+    points: Floats, k: int, rng: np.random.Generator, engine: Engine, effort: int = 1
 ) -> Floats:
-    """Up to k centres for (N, D) points; fewer only if there are fewer distinct points."""
+    """Up to k centres for (N, D) points; fewer only if there are fewer distinct points.
+
+    For a batch, fewer mean that one of its sets of points must be fitted alone.
+    """
+    *sets, n, dimensions = points.shape
     batch = effort * max(_MIN_BATCH, _BATCH_PER_CENTRE * k)
     draws = rng.random((k, _CANDIDATES * effort), np.float32)
-    centres = np.empty((k, points.shape[1]), np.float32)
-    sample = _draw(len(points), batch, rng)
-    while (found := kernels.seed_centres(points, sample, draws, centres)) < k:
+    centres: Floats = arrays.empty(points, (*sets, k, dimensions))
+    sample = _draw(n, batch, rng)
+    while (found := engine.kernels.seed_centres(points, sample, draws, centres)) < k:
         # The sample ran out of distinct points, so rare ones can have centres of their own.
-        missed = _off_centre(points, centres[:found], kernels)
-        missed = np.setdiff1d(missed, sample, assume_unique=True)
-        if not len(missed):
-            return centres[:found]
-        sample = np.union1d(sample, missed[_draw(len(missed), batch, rng)])
+        if sets or not len(missed := _off_centre(points, centres[:found], sample, engine)):
+            return centres[..., :found, :]
+        more = missed[beside(points, _draw(len(missed), batch, rng))]
+        sample = np.union1d(sample, arrays.on_host(more))
     steps = _STEPS * effort
-    if len(points) > batch:
-        order = rng.integers(len(points), size=steps * batch, dtype=np.intp)
+    if n > batch:
+        order = rng.integers(n, size=steps * batch, dtype=np.intp)
     else:
-        order, batch = np.tile(sample, steps), len(points)
-    kernels.minibatches(points, order, batch, _MEMORY, centres)
+        order, batch = np.tile(sample, steps), n
+    engine.kernels.minibatches(points, order, batch, _MEMORY, centres)
     return centres
+
+
+def filled(centres: Floats, k: int) -> Array:
+    """k centres, the spare ones repeating the last."""
+    return centres[beside(centres, np.arange(k).clip(max=len(centres) - 1))]
+
+
+def _conditioned(points: Array, engine: Engine) -> tuple[Floats, Array, float]:
+    """As float32, less an origin and over a scale.
+
+    Squared distances must fit float32, and an offset must not use up its digits.
+    """
+    ends: list[float] = []
+    parts = engine.bands(
+        lambda i: ends.extend(checks.extent(points[i], "points")), (len(points), 1)
+    )
+    engine.run(*parts)
+    span = max(ends) - min(ends)
+    usable = arrays.is_tensor(points) or (points.flags.aligned and points.dtype.isnative)
+    if usable and arrays.dtype_name(points) == "float32" and 1e-9 < span < 1e9:
+        return points, 0.0, 1.0
+    origin, scale = arrays.widened(points[0]), float(2.0 ** np.frexp(span)[1])
+    x = arrays.empty(points, tuple(points.shape))
+
+    def convert(part: slice) -> None:
+        x[part] = (points[part] - origin) / scale
+
+    engine.run(*engine.bands(convert, x.shape))
+    return x, origin, scale
 
 
 def _draw(population: int, size: int, rng: np.random.Generator) -> Indices:
@@ -79,14 +105,15 @@ def _draw(population: int, size: int, rng: np.random.Generator) -> Indices:
     return rng.integers(population, size=size, dtype=np.intp)
 
 
-def _off_centre(points: Floats, centres: Floats, kernels: Backend) -> Indices:
-    off = np.empty(len(points), bool)
+def _off_centre(points: Floats, centres: Floats, sample: Indices, engine: Engine) -> Array:
+    """The points, apart from the sample, that differ from every centre."""
+    xp, off = namespace(points), arrays.empty(points, (len(points),), "bool")
 
     def compare(part: slice) -> None:
-        labels = np.empty(part.stop - part.start, np.uint16)
-        kernels.nearest(points[part], centres, labels)
-        off[part] = (centres.T.take(labels, 1) != points[part].T).any(0)
+        labels = arrays.empty(points, (part.stop - part.start,), "uint16")
+        engine.kernels.nearest(points[part], centres, labels)
+        off[part] = (xp.take(centres.T, labels, axis=1) != points[part].T).any(0)
 
-    for task in in_bands(compare, len(points), 1):
-        task()
-    return np.flatnonzero(off)
+    engine.run(*engine.bands(compare, (len(points), 1)))
+    off[beside(points, sample)] = False
+    return xp.nonzero(off)[0]

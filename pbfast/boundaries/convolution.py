@@ -1,20 +1,21 @@
-"""Correlation with many filters, through their separable terms."""
+"""Correlation with many filters: exact, or through a few separable terms that keep distances."""
 
 from collections.abc import Callable
 from functools import lru_cache, partial
-from typing import TypeVar
+from itertools import product
+from math import ceil
+from typing import Any, Concatenate, ParamSpec, TypeVar, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from pbfast import backends, checks
-from pbfast.backends.protocol import Floats, SeparableBank
-from pbfast.threads import in_bands
+from pbfast import arrays, backends, checks
+from pbfast.backends.protocol import Floats, SeparableBank, SpectralBank
 
-_T = TypeVar("_T")
+_P, _T = ParamSpec("_P"), TypeVar("_T")
 _Doubles = NDArray[np.float64]
 
-_GROUP = 6  # filters that one kernel call computes
+_GROUP = 36  # filters that one kernel call computes
 _ROUNDING = 2.0**-24
 
 # A photo's covariance along one axis: neighbours correlate, and there is a little white noise.
@@ -32,28 +33,28 @@ def correlate(
     The values are used as they are, without rescaling. The result equals
     `scipy.ndimage.correlate(grey, filter, mode="mirror")` to float32 rounding.
     """
-    engine = backends.engine(backend, threads)
-    plane = checks.floats(grey, "grey", [2])
-    bank = checked_bank(filters, "filters")
-    out = np.empty((len(bank), *plane.shape), np.float32)
+    engine = backends.choose(backend, threads, data=grey)
+    plane, bank = engine.own(checks.floats(grey, "grey", [2])), checked_bank(filters, "filters")
+    height, width = plane.shape
+    spectral = _spectral(bank, _block_rows(bank.shape, height))
+    out = arrays.empty(plane, (len(bank), height, width))
 
-    def band(group: SeparableBank, first: int, rows: slice) -> None:
-        indices = np.arange(rows.start, rows.stop)
-        engine.kernels.correlate(plane, group, indices, out[first : first + _GROUP, rows])
-
-    engine.run(
-        *(
-            task
-            for i, group in enumerate(_exact(bank))
-            for task in in_bands(partial(band, group, i * _GROUP), *plane.shape)
+    def band(first: int, top: int) -> None:
+        some = spectral._replace(taps=spectral.taps[:, 2 * first : 2 * (first + _GROUP)])
+        engine.kernels.correlate_blocks(
+            plane, some, top, out[first : first + _GROUP, top : top + rows]
         )
-    )
-    return out
+
+    rows = len(spectral.inverse) * ceil(engine.band_pixels / (len(spectral.inverse) * width))
+    places = product(range(0, len(bank), _GROUP), range(0, height, rows))
+    with engine.active():
+        engine.run(*(partial(band, *place) for place in places))
+    return cast(Floats, arrays.beside(grey, out))
 
 
 def checked_bank(filters: ArrayLike, name: str) -> Floats:
     """(n, h, w) with odd sides. An even side gains a zero, which keeps SciPy's centre."""
-    bank = checks.floats(filters, name, [2, 3])
+    bank = arrays.on_host(checks.floats(filters, name, [2, 3]))
     bank = bank.reshape(-1, *bank.shape[-2:])
     extra = [(0, 0)] + [(0, 1 - side % 2) for side in bank.shape[1:]]
     return np.pad(bank, extra) if np.any(extra) else bank
@@ -66,27 +67,37 @@ def separable(
     return SeparableBank(floats(columns), floats(rows), np.array(sources, np.intp), floats(mix))
 
 
-def _cached(derive: Callable[[_Doubles], _T]) -> Callable[[Floats], _T]:
+def _cached(
+    derive: Callable[Concatenate[_Doubles, _P], _T],
+) -> Callable[Concatenate[Floats, _P], _T]:
     """Remember what is derived from the last few banks, by their content."""
 
     @lru_cache(4)
-    def from_bytes(data: bytes, shape: tuple[int, ...]) -> _T:
-        return derive(np.frombuffer(data, np.float32).reshape(shape).astype(np.float64))
+    def from_bytes(data: bytes, shape: tuple[int, ...], *more: Any) -> _T:
+        return derive(np.frombuffer(data, np.float32).reshape(shape).astype(np.float64), *more)  # type: ignore[call-arg]
 
-    return lambda bank: from_bytes(bank.tobytes(), bank.shape)
+    return lambda bank, *more, **_: from_bytes(bank.tobytes(), bank.shape, *more)
+
+
+def _block_rows(bank_shape: tuple[int, ...], height: int) -> int:
+    """The even N at which an image of this height takes the fewest multiply-adds."""
+    filters, tall, wide = bank_shape
+    n = np.arange(tall + 1, 4 * (tall + wide), 2)
+    blocks = -(-height // (n - tall + 1))
+    return int(n[np.argmin(n * (blocks * (2 * wide + n / min(filters, _GROUP)) + height))])
 
 
 @_cached
-def _exact(bank: _Doubles) -> list[SeparableBank]:
-    """Each filter's singular vectors down to float32 rounding, in groups of filters."""
-    groups = []
-    for first in range(0, len(bank), _GROUP):
-        u, s, vt = np.linalg.svd(bank[first : first + _GROUP], full_matrices=False)
-        filters, ranks = np.nonzero((s > _ROUNDING * s[:, :1]) | (np.arange(s.shape[1]) == 0))
-        mix = (filters == np.arange(len(s))[:, None]) * s[filters, ranks]
-        columns, rows = u[filters, :, ranks], vt[filters, ranks]
-        groups.append(separable(columns, rows, np.arange(len(filters)), mix))
-    return groups
+def _spectral(bank: _Doubles, n: int) -> SpectralBank:
+    """The frequencies lie between the usual ones, so that all are complex alike."""
+    filters, tall, wide = bank.shape
+    waves = np.exp(-1j * np.pi / n * np.outer(np.arange(1, n, 2), np.arange(n)))
+    forward = np.stack([waves.real, waves.imag], 1).reshape(n, n)
+    columns = bank.swapaxes(0, 1).reshape(tall, -1)
+    cosines, sines = (forward[:, :tall] @ columns).reshape(-1, 2, filters, wide).swapaxes(0, 1)
+    taps = np.block([cosines, sines, -sines, cosines]).reshape(n // 2, 2 * filters, 2 * wide)
+    inverse = forward.T[: n - tall + 1] * (2 / n)
+    return SpectralBank(*(np.ascontiguousarray(m, np.float32) for m in (forward, taps, inverse)))
 
 
 @_cached

@@ -3,13 +3,14 @@
 from collections import Counter
 from collections.abc import Iterable
 from functools import lru_cache
+from typing import cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from pbfast import backends, checks
+from pbfast import arrays, backends, checks
+from pbfast.arrays import Array
 from pbfast.backends.protocol import MAX_LABELS, DiscOutlines, Floats, Labels
-from pbfast.threads import in_bands
 
 MAX_RADIUS, MAX_ORIENTATIONS = 1000, 360
 
@@ -45,17 +46,23 @@ def half_disc_gradient(
     Each value is the sum of (g - h)^2 / (g + h) / 2, in [0, 1], where g and h are the label
     histograms of the two `half_discs`, each summing to 1. Borders are mirrored.
     """
-    engine = backends.engine(backend, threads)
-    return gradient(_numbered(labels), outlines(*checked_discs(radii, orientations)), engine)
+    engine = backends.choose(backend, threads, data=labels)
+    discs = outlines(*checked_discs(radii, orientations))
+    with engine.active():
+        out = gradient(
+            _numbered(engine.own(checks.real_array(labels, "labels", [2]))), discs, engine
+        )
+    return cast(Floats, arrays.beside(labels, out))
 
 
 def gradient(labels: Labels, discs: DiscOutlines, engine: backends.Engine) -> Floats:
-    out = np.empty((*discs.counts.shape[:2], *labels.shape), np.float32)
+    shape = (*labels.shape[:-2], *discs.counts.shape[:2], *labels.shape[-2:])
+    out: Floats = arrays.empty(labels, shape)
 
     def band(rows: slice) -> None:
-        engine.kernels.half_disc_gradient(labels, discs, rows.start, out[:, :, rows])
+        engine.kernels.half_disc_gradient(labels, discs, rows.start, out[..., rows, :])
 
-    engine.run(*in_bands(band, *labels.shape))
+    engine.run(*engine.bands(band, labels.shape))
     return out
 
 
@@ -106,6 +113,7 @@ def outlines(radii: tuple[int, ...], orientations: int) -> DiscOutlines:
         np.array(radii, np.intp),
         np.array(areas, np.float32),
         wedge_area,
+        _wedges(max(radii), orientations).astype(np.int16),
     )
 
 
@@ -118,14 +126,14 @@ def _wedges(radius: int, orientations: int) -> NDArray[np.intp]:
     return np.where((squares > 0) & (squares <= radius**2), wedges % (2 * orientations), -1)
 
 
-def _numbered(labels: ArrayLike) -> Labels:
-    array = checks.real_array(labels, "labels", [2])
-    if array.dtype.kind == "f" and (array % 1).any():
+def _numbered(labels: Array) -> Labels:
+    low, high = checks.extent(labels, "labels")
+    if arrays.is_floating(labels) and (labels % 1).any():
         raise ValueError("labels must be whole numbers; `kmeans` turns values into labels")
-    if int(array.min()) < 0 or int(array.max()) >= MAX_LABELS:
-        distinct, array = np.unique(array, return_inverse=True)
+    if low < 0 or high >= MAX_LABELS:
+        distinct, labels = arrays.namespace(labels).unique_inverse(labels)
         if len(distinct) > MAX_LABELS:
             raise ValueError(
                 f"labels has {len(distinct)} distinct values; the limit is {MAX_LABELS}"
             )
-    return np.require(array, np.uint16, ["C", "A"])
+    return cast(Labels, arrays.dense(labels, "uint16"))

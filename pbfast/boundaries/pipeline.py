@@ -4,95 +4,61 @@ A light form of Arbelaez, Maire, Fowlkes and Malik, "Contour Detection and Hiera
 Segmentation", 2011.
 """
 
-from collections.abc import Callable, Iterable, Sequence
-from inspect import signature
-from typing import Any, ParamSpec
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any, TypeVar, cast
 
-from numpy.typing import ArrayLike
-
-from pbfast import backends, checks, images
+from pbfast import arrays, backends, images
+from pbfast.backends import Engine
 from pbfast.backends.protocol import Floats
-from pbfast.boundaries import classic, gradients, learned, scaling
-from pbfast.boundaries.cues import find_cues
-from pbfast.boundaries.planes import color_planes
-from pbfast.boundaries.settings import Settings
+from pbfast.boundaries import classic, learned, scaling
+from pbfast.boundaries.batches import Form, on_planes
+from pbfast.boundaries.cues import Cues, find_cues
+from pbfast.boundaries.options import Options, pblite_options
 from pbfast.boundaries.signals import LABEL_STEP
 from pbfast.boundaries.stages import Stages
 from pbfast.boundaries.suppression import suppress
-from pbfast.boundaries.weights import Weights, load
+from pbfast.signatures import keeping_tensors, with_arguments_of
 
-_P = ParamSpec("_P")
-
-COMBINERS = ("learned", "classic")
+_T = TypeVar("_T")
 
 
-def stages(
-    image: images.Image,
-    *,
-    combine: str = "learned",
-    scale: float = 1,
-    weights: Weights | images.FilePath | None = None,
-    bank: ArrayLike | None = None,
-    clusters: Sequence[int] | None = None,
-    radii: Iterable[int] | None = None,
-    orientations: int | None = None,
-    color_space: str | None = None,
-    canny_weight: float | None = None,
-    sobel: images.Image | None = None,
-    canny: images.Image | None = None,
-    seed: int = 0,
-    bgr: bool = False,
-    backend: str | None = None,
-    threads: int | None = None,
-) -> Stages:
-    """Run pb-lite and keep the result of every step. The arguments are those of `pblite`."""
-    engine = backends.engine(backend, threads)
-    scale, seed = checks.fraction(scale, "scale", zero=False), checks.integer(seed, "seed", 0)
-    w = 0.5 if canny_weight is None else checks.fraction(canny_weight, "canny_weight")
-    network = _network(combine, weights, canny_weight=canny_weight, sobel=sobel, canny=canny)
-    given = bank, clusters, radii, orientations, color_space
-    settings = network.agreeing(*given) if network else Settings().changed(*given)
-    discs = gradients.outlines(settings.radii, settings.orientations)
-    planes = color_planes(images.pixels(image, bgr), settings.color_space, engine)
-    shape, planes = planes.shape[1:], scaling.scaled(planes, scale, engine)
+def _cues(planes: Floats, o: Options, engine: Engine) -> Cues:
+    """1 and 2. The filter bank; the texton, brightness and colour maps; Sobel and Canny."""
+    planes, step = scaling.scaled(planes, o.scale, engine), LABEL_STEP if o.network else 1
+    return find_cues(planes, o.settings, o.seed, step, engine, o.vocabulary, o.sobel, o.canny)
 
-    # 1 and 2. The filter bank; the texton, brightness and colour maps; Sobel and Canny.
-    cues = find_cues(planes, settings, seed, LABEL_STEP if network else 1, engine, sobel, canny)
 
-    # 3 and 4. The half-disc gradients of the maps, where they are needed, with the baselines.
-    if network:
-        pb = learned.soft_map(cues, network, engine)
+def _boundaries(cues: Cues, shape: tuple[int, ...], o: Options, engine: Engine) -> Floats:
+    """3 and 4. The half-disc gradients of the maps, where they are needed, with the baselines.
+
+    To save memory, this writes over Sobel's map, each part after its last use.
+    """
+    pb = cues.sobel
+    if o.network:
+        learned.soft_map(cues, o.network, pb, engine)
     else:
-        pb = classic.product(cues, discs, w, engine)
-    if pb.shape != shape:
-        pb = suppress(scaling.restored(pb, not network, shape, engine), engine, scale)
-    elif network:
-        pb = suppress(pb, engine)
-
-    return Stages(pb, cues.sobel, cues.canny, planes, cues.vocabulary, discs, backend, threads)
+        classic.product(cues, o.settings.discs(), o.canny_weight, pb, engine)
+    if pb.shape[-2:] != shape:
+        return suppress(scaling.restored(pb, not o.network, shape, engine), engine, o.scale)
+    return suppress(pb, engine) if o.network else pb
 
 
-def _with_arguments_of(
-    source: Callable[_P, Stages],
-) -> Callable[[Callable[..., Floats]], Callable[_P, Floats]]:
-    def copy(target: Callable[..., Floats]) -> Callable[_P, Floats]:
-        vars(target)["__signature__"] = signature(source).replace(return_annotation=Floats)
-        return target
-
-    return copy
-
-
-@_with_arguments_of(stages)
-def pblite(*arguments: Any, **options: Any) -> Floats:
+@keeping_tensors
+@with_arguments_of(pblite_options)
+def pblite(image: images.Image, **arguments: Any) -> Floats:
     """The boundaries of an image: float32 (H, W) in [0, 1], thin.
 
     Args:
         image: A grey, RGB or RGBA array of any real dtype and range, a PIL image, or a path.
+            A tensor of (H, W), (C, H, W) or (N, C, H, W) gives one of (H, W) or (N, H, W).
         combine: Step 4. "learned" is a small network; "classic" is the published formula,
             mean(Tg, Bg, Cg) * (w * Canny + (1 - w) * Sobel).
         scale: Detect at this share of the image's size, for the coarse structure of a large
             photo. The map keeps the image's size.
         weights: For "learned": a result of `fit`, or its file. By default, the shipped ones.
+        vocabulary: A result of `fit_vocabulary`, or its file, in place of k-means on this image.
         bank: (n, h, w) filters for the textons; `filter_bank()` by default.
         clusters: The numbers of texton, brightness and colour labels; (64, 16, 16) by default.
         radii: Of the half discs, in pixels; (5, 10, 15) by default.
@@ -102,23 +68,35 @@ def pblite(*arguments: Any, **options: Any) -> Floats:
         sobel, canny: For "classic": (H, W) maps, or paths, in place of the built-in baselines.
         seed: Seeds k-means.
         bgr: The array is in OpenCV's channel order.
-        backend: "native" or "numpy"; by default the fastest that is built.
+        backend: "native", "numba", "torch" or "numpy"; by default the fastest for the device.
+        device: Such as "cuda"; by default, where the image is.
         threads: By default, one for each core. The result does not depend on it.
 
     With "learned", the five arguments from `bank` on are those that the weights were fitted with.
     """
-    return stages(*arguments, **options).pb
+    options = pblite_options(image, **arguments)
+
+    def detect(planes: Floats, engine: Engine) -> Floats:
+        return _boundaries(_cues(planes, options, engine), planes.shape[-2:], options, engine)
+
+    return cast(Floats, Form.of(image).joined(_each(detect, image, options)))
 
 
-def _network(
-    combine: str, weights: Weights | images.FilePath | None, **classic_only: object
-) -> Weights | None:
-    """The weights of step 4, or None for the classic formula. No argument is silently ignored."""
-    if checks.one_of(combine, COMBINERS, "combine") == "classic":
-        if weights is not None:
-            raise ValueError('weights are for combine="learned"')
-        return None
-    for name, value in classic_only.items():
-        if value is not None:
-            raise ValueError(f'{name} is for combine="classic" (--combine classic)')
-    return load(weights)
+@with_arguments_of(pblite_options)
+def stages(image: images.Image, **arguments: Any) -> Stages:
+    """Run pb-lite and keep the result of every step. The arguments are those of `pblite`."""
+    options = pblite_options(image, **arguments)
+
+    def detect(planes: Floats, engine: Engine) -> tuple[Cues, Floats]:
+        cues = _cues(planes, options, engine)
+        spare = replace(cues, sobel=arrays.namespace(planes).asarray(cues.sobel, copy=True))
+        return cues, _boundaries(spare, planes.shape[-2:], options, engine)
+
+    pieces, maps = zip(*_each(detect, image, options), strict=True)
+    form, engine = Form.of(image), partial(backends.choose, *options.where)
+    return Stages(form.joined(maps), pieces, form, options.settings.discs(), engine)
+
+
+def _each(step: Callable[[Floats, Engine], _T], image: images.Image, o: Options) -> list[_T]:
+    levels = o.vocabulary.levels if o.vocabulary else None
+    return on_planes(step, image, o.bgr, o.settings.color_space, backends.choose(*o.where), levels)

@@ -3,15 +3,16 @@
 A picture is stretched to fill 256 levels, so its dtype and scale cannot change the result.
 """
 
-from typing import Any
+from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pbfast import checks
+from pbfast import arrays, checks
+from pbfast.arrays import Array, beside, namespace, widened
 from pbfast.backends import Engine
 from pbfast.backends.protocol import Floats
-from pbfast.threads import in_bands
 
 COLOR_SPACES = ("lab", "rgb")
 
@@ -25,57 +26,91 @@ _TONES = {
 
 _SAMPLE = 8192
 _RARE = 0.002  # the share of values at each end that may be outliers
+_ANOTHER_SCALE = 64  # a range so many times narrower than a known one is in other units
+_IMAGE = -3, -2, -1
 
 
-def color_planes(pixels: NDArray[Any], color_space: str, engine: Engine) -> Floats:
+class Levels(NamedTuple):
+    """The values that earlier frames stretched to black and to white."""
+
+    low: float
+    high: float
+    dtype: str
+
+
+def color_planes(
+    pixels: Array, color_space: str, engine: Engine, known: Levels | None = None
+) -> Floats:
     """(4, H, W) from (H, W, 1 or 3): grey in [0, 1], then the three colour channels."""
+    xp, (*batch, height, width, _) = namespace(pixels), pixels.shape
     tones = _TONES[checks.one_of(color_space, COLOR_SPACES, "color_space")]
-    low, high = _value_range(pixels)
-    if pixels.dtype == np.uint8:
-        tones = tones.take(_stretch(np.arange(256), low, high), 1)
-    planes = np.empty((4, *pixels.shape[:2]), np.float32)
+    low, high = value_range(pixels, known)
+    if by_table := xp is np and pixels.dtype == np.uint8:
+        tones = tones.take(_stretch(np.arange(256), low.ravel(), high.ravel()), 1)
+    planes: Floats = arrays.empty(pixels, (*batch, 4, height, width))
 
     def band(rows: slice) -> None:
-        levels = pixels[rows] if pixels.dtype == np.uint8 else _stretch(pixels[rows], low, high)
-        rgb = levels if levels.shape[2] == 3 else np.broadcast_to(levels, (*levels.shape[:2], 3))
-        engine.kernels.color_planes(rgb, tones, color_space == "lab", planes[:, rows])
+        levels = pixels[rows] if by_table else _stretch(pixels[..., rows, :, :], low, high)
+        rgb = levels if levels.shape[-1] == 3 else xp.broadcast_to(levels, (*levels.shape[:-1], 3))
+        engine.kernels.color_planes(rgb, tones, color_space == "lab", planes[..., rows, :])
 
-    engine.run(*in_bands(band, *pixels.shape[:2]))
+    engine.run(*engine.bands(band, pixels.shape[:-1]))
     return planes
 
 
-def eight_bit(pixels: NDArray[Any]) -> NDArray[np.uint8]:
+def eight_bit(pixels: Array) -> NDArray[np.uint8]:
     """(H, W, 3) that gives the same planes as the (H, W, 1 or 3) pixels."""
-    levels = pixels if pixels.dtype == np.uint8 else _stretch(pixels, *_value_range(pixels))
+    levels = pixels if pixels.dtype == np.uint8 else _stretch(pixels, *value_range(pixels))
     return np.ascontiguousarray(np.broadcast_to(levels, (*levels.shape[:2], 3)))
 
 
-def _stretch(values: NDArray[Any], low: float, high: float) -> NDArray[np.uint8]:
-    levels: NDArray[np.float64] = np.subtract(values, low, dtype=np.float64)
-    levels *= 255 / ((high - low) or 1)
+def value_range(pixels: Array, known: Levels | None = None) -> tuple[Array, Array]:
+    """Each image's lowest and highest value, apart from a few far outliers such as hot pixels.
+
+    Known levels widen the range, so that frames within them are all stretched alike.
+    """
+    xp = namespace(pixels)
+    low, high = (widened(end(pixels, axis=_IMAGE, keepdims=True)) for end in (xp.min, xp.max))
+    if pixels.itemsize > 1:
+        checks.extent(xp.stack([low, high]), "the image")
+        low, high = _without_outliers(pixels, low, high)
+    if known and known.dtype == arrays.dtype_name(pixels):
+        wide = low.clip(max=known.low), high.clip(min=known.high)
+        alike = ((high - low) * _ANOTHER_SCALE > wide[1] - wide[0]) | (pixels.itemsize == 1)
+        low, high = xp.where(alike, wide[0], low), xp.where(alike, wide[1], high)
+    return low, high
+
+
+def _stretch(values: Array, low: Array, high: Array) -> Array:
+    xp = namespace(values)
+    levels = widened(values)
+    levels -= low
+    levels *= 255 / xp.where(high > low, high - low, xp.inf)
     # No 8-bit picture lands on this rounding point, so its float32 copy rounds the same way.
     levels += 0.5 + 2**-10
-    return levels.clip(0, 255, out=levels).astype(np.uint8)
+    return xp.astype(levels.clip(0, 255), xp.uint8)
 
 
-def _value_range(pixels: NDArray[Any]) -> tuple[float, float]:
-    """The lowest and highest value, apart from a few far outliers such as hot pixels."""
-    low, high = float(pixels.min()), float(pixels.max())
-    if pixels.itemsize == 1:
-        return low, high
-    if pixels.dtype.kind == "f" and high - low <= 4 * float(np.finfo(pixels.dtype).eps) * abs(high):
-        return low, np.inf  # flat but for rounding, which must not be stretched into edges
-    where = np.random.default_rng(0).integers(pixels.shape[0] * pixels.shape[1], size=_SAMPLE)
-    sample = np.sort(pixels[np.divmod(where, pixels.shape[1])].astype(np.float64), axis=None)
-    tail = int(_RARE * len(sample))
-    bulk = sample[tail : -1 - tail]
-    steps = np.diff(bulk)
-    if not steps.any():
-        return low, high
+def _without_outliers(pixels: Array, low: Array, high: Array) -> tuple[Array, Array]:
+    xp, (*batch, height, width, _) = namespace(pixels), pixels.shape
+    y, x = beside(pixels, _sampled(height, width))
+    sample = widened(xp.sort(pixels[..., y, x, :].reshape(*batch, 1, 1, -1), stable=False))
+    tail = int(_RARE * sample.shape[-1])
+    bulk = sample[..., tail : -1 - tail]
+    first, last, steps = bulk[..., :1], bulk[..., -1:], bulk[..., 1:] - bulk[..., :-1]
     # Nothing within 256 of the picture's own levels is an outlier: 8-bit content has none.
-    margin = max(bulk[-1] - bulk[0], 256 * steps[steps > 0].min())
-    if low < bulk[0] - margin:
-        low = float(pixels[pixels >= bulk[0] - margin].min())
-    if high > bulk[-1] + margin:
-        high = float(pixels[pixels <= bulk[-1] + margin].max())
+    step = xp.min(xp.where(steps > 0, steps, xp.inf), axis=-1, keepdims=True)
+    margin = xp.maximum(last - first, 256 * step)
+    if xp.any((low < first - margin) | (high > last + margin)):
+        usual = (pixels >= first - margin) & (pixels <= last + margin)
+        kept = xp.where(usual, pixels, xp.astype(first, pixels.dtype))
+        low, high = (widened(end(kept, axis=_IMAGE, keepdims=True)) for end in (xp.min, xp.max))
+    if arrays.is_floating(pixels):  # flat but for rounding, which must not be stretched into edges
+        high = xp.where(high - low <= 4 * xp.finfo(pixels.dtype).eps * xp.abs(high), low, high)
     return low, high
+
+
+@lru_cache(16)
+def _sampled(height: int, width: int) -> NDArray[np.intp]:
+    places = np.sort(np.random.default_rng(0).integers(height * width, size=_SAMPLE))
+    return np.array(np.divmod(places, width), np.intp)

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pbfast import checks
-from pbfast.backends.protocol import MAX_LABELS, Floats, SeparableBank
+from pbfast.backends.protocol import MAX_LABELS, DiscOutlines, Floats, SeparableBank
 from pbfast.boundaries import convolution, gradients
 from pbfast.boundaries.filters import filter_bank
 from pbfast.boundaries.planes import COLOR_SPACES
@@ -57,6 +57,10 @@ class Settings:
         return [
             name for name in names if not np.array_equal(getattr(self, name), getattr(other, name))
         ]
+
+    def discs(self, step: int = 1) -> DiscOutlines:
+        """For label maps of every `step`-th row and column."""
+        return gradients.outlines(tuple(-(-r // step) for r in self.radii), self.orientations)
 
     def projection(self) -> SeparableBank:
         return _default_projection() if self.bank is None else convolution.projection(self.bank)

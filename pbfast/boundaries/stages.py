@@ -1,11 +1,16 @@
 """What `stages` returns."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import cast
 
-from pbfast import backends
+from pbfast.arrays import Array
+from pbfast.backends import Engine
 from pbfast.backends.protocol import DiscOutlines, Floats, Labels
 from pbfast.boundaries import gradients, maps
+from pbfast.boundaries.batches import Form
+from pbfast.boundaries.cues import Cues
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,49 +22,66 @@ class Stages:
     """
 
     pb: Floats
-    sobel: Floats
-    canny: Floats
-    _planes: Floats = field(repr=False)
-    _vocabulary: maps.Vocabulary = field(repr=False)
+    _pieces: Sequence[Cues] = field(repr=False)
+    _form: Form = field(repr=False)
     _discs: DiscOutlines = field(repr=False)
-    _backend: str | None = field(repr=False)
-    _threads: int | None = field(repr=False)
+    _engine: Callable[[], Engine] = field(repr=False)
 
-    @property
+    @cached_property
     def grey(self) -> Floats:
-        grey: Floats = self._planes[0]
-        return grey
+        return self._joined([cues.planes[..., 0, :, :] for cues in self._pieces])
 
-    @property
+    @cached_property
+    def sobel(self) -> Floats:
+        return self._joined([cues.sobel for cues in self._pieces])
+
+    @cached_property
+    def canny(self) -> Floats:
+        return self._joined([cues.canny for cues in self._pieces])
+
+    @cached_property
     def textons(self) -> Labels:
-        return self._labels[maps.TEXTONS]
+        return cast(Labels, self._joined(self._map(maps.TEXTONS)))
 
-    @property
+    @cached_property
     def brightness(self) -> Labels:
-        return self._labels[maps.BRIGHTNESS]
+        return cast(Labels, self._joined(self._map(maps.BRIGHTNESS)))
 
-    @property
+    @cached_property
     def color(self) -> Labels:
-        return self._labels[maps.COLOR]
+        return cast(Labels, self._joined(self._map(maps.COLOR)))
 
     @cached_property
     def texton_gradient(self) -> Floats:
-        return gradients.gradient(self.textons, self._discs, self._engine())
+        return self._gradient(maps.TEXTONS)
 
     @cached_property
     def brightness_gradient(self) -> Floats:
-        return gradients.gradient(self.brightness, self._discs, self._engine())
+        return self._gradient(maps.BRIGHTNESS)
 
     @cached_property
     def color_gradient(self) -> Floats:
-        return gradients.gradient(self.color, self._discs, self._engine())
+        return self._gradient(maps.COLOR)
 
     @cached_property
     def _labels(self) -> list[Labels]:
-        engine = self._engine()
-        labels, tasks = maps.assign(self._planes, self._vocabulary, 1, engine.kernels)
-        engine.run(*tasks)
-        return list(labels)
+        engine, pieces = self._engine(), []
+        for cues in self._pieces:
+            labels = cues.labels
+            if labels.shape[-2:] != cues.sobel.shape[-2:]:
+                labels, tasks = maps.assign(cues.planes, cues.bank, cues.centres, 1, engine)
+                with engine.active():
+                    engine.run(*tasks)
+            pieces.append(labels)
+        return pieces
 
-    def _engine(self) -> backends.Engine:
-        return backends.engine(self._backend, self._threads)
+    def _map(self, i: int) -> list[Labels]:
+        return [labels[..., i, :, :] for labels in self._labels]
+
+    def _gradient(self, i: int) -> Floats:
+        engine = self._engine()
+        with engine.active():
+            return self._joined([gradients.gradient(m, self._discs, engine) for m in self._map(i)])
+
+    def _joined(self, pieces: Sequence[Array]) -> Floats:
+        return cast(Floats, self._form.joined(pieces))

@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from pbfast import arrays
 from pbfast.backends import Engine
 from pbfast.backends.protocol import Floats
 from pbfast.boundaries.convolution import separable
-from pbfast.threads import in_bands
 
 _FLOOR = 0.01
 _SLACK = 0.08  # how fast a ridge may rise or fall along its length, per pixel
@@ -17,13 +17,14 @@ def suppress(soft: Floats, engine: Engine, scale: float = 1) -> Floats:
 
     A map that was enlarged from a `scale` has gentler slopes in proportion.
     """
-    out = np.empty_like(soft)
+    *batch, height, width = soft.shape
+    out: Floats = arrays.empty(soft, soft.shape)
 
     def band(rows: slice) -> None:
-        indices = np.arange(max(rows.start - 1, 0), min(rows.stop + 1, len(soft)))
-        blurred = np.empty((1, len(indices), soft.shape[1]), np.float32)
-        engine.kernels.correlate(soft, _BLUR, indices, blurred)
-        engine.kernels.peaks(blurred[0], _FLOOR, _SLACK * scale, rows.start - indices[0], out[rows])
+        indices = np.arange(max(rows.start - 1, 0), min(rows.stop + 1, height))
+        blurred, top = arrays.empty(soft, (*batch, len(indices), width)), min(rows.start, 1)
+        engine.kernels.correlate(soft, _BLUR, indices, blurred[..., None, :, :])
+        engine.kernels.peaks(blurred, _FLOOR, _SLACK * scale, top, out[..., rows, :])
 
-    engine.run(*in_bands(band, *soft.shape))
+    engine.run(*engine.bands(band, soft.shape))
     return out

@@ -21,9 +21,7 @@ for command in (detect.detect, score.score, fit.fit):
 
 def _print_version(wanted: bool) -> None:
     if wanted:
-        backend = backends.default()
-        build = f", {backends.instruction_set()}" if backend == "native" else ""
-        print(f"pbfast {version('pbfast')} ({backend}{build})")
+        print(f"pbfast {version('pbfast')} ({backends.description()})")
         raise typer.Exit
 
 

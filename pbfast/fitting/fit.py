@@ -1,7 +1,6 @@
 """Training step 4 on a user's own images."""
 
 from collections.abc import Callable, Iterable, Sequence
-from importlib.util import find_spec
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,6 +9,7 @@ from pbfast import backends, checks
 from pbfast.boundaries.planes import eight_bit
 from pbfast.boundaries.settings import Settings
 from pbfast.boundaries.weights import Weights, load
+from pbfast.extensions import require
 from pbfast.images import FilePath, Image, pixels
 from pbfast.scoring.truth import Truth, annotators, named, paired
 
@@ -49,13 +49,11 @@ def fit(
         threads: By default, one for each core.
         progress: Called with the loss after each step.
     """
-    if find_spec("torch") is None:
-        raise ModuleNotFoundError(
-            "fitting needs pbfast[torch]: in its folder, pip install '.[torch]'"
-        )
+    require("torch", "fitting", "torch")
+    from pbfast import devices
     from pbfast.fitting import model, samples
 
-    engine = backends.engine(None, threads)
+    engine = backends.choose(None, threads)
     steps, seed = checks.integer(steps, "steps", 1), checks.integer(seed, "seed", 0)
     rate, drawings = (
         checks.fraction(rate, "rate", zero=False),
@@ -77,6 +75,6 @@ def fit(
     if earlier:
         network.start_from(earlier)
     batches = samples.Samples(examples, settings, drawings, seed, engine).batches(steps)
-    with model.using_threads(engine.threads):
+    with devices.using_threads(engine.threads):
         model.train(network, batches, steps, rate, progress)
     return network.weights()

@@ -1,12 +1,12 @@
 """The table of layers in torch, and the loop that trains it."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Mapping
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from pbfast import devices
 from pbfast.backends.protocol import Floats
 from pbfast.boundaries.layers import LAYERS, kernel_shapes
 from pbfast.boundaries.settings import Settings
@@ -67,16 +67,6 @@ class Network(nn.Module):
             self.biases[name].data = torch.tensor(bias)
 
 
-@contextmanager
-def using_threads(count: int) -> Iterator[None]:
-    before = torch.get_num_threads()
-    torch.set_num_threads(count)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(before)
-
-
 def train(
     network: Network,
     batches: Iterable[list[dict[str, Floats]]],
@@ -85,9 +75,9 @@ def train(
     progress: Callable[[float], object],
 ) -> None:
     """Muon for the kernels and Adam for the biases, at a rate that falls to 0 in a line."""
-    device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    device = devices.checked(None)
     network.to(device)
-    halved = device.type == "cpu" and torch.cpu.get_capabilities().get("avx512_bf16", False)
+    halved = device.type == "cpu" and devices.has_bfloat16(device)
     optimisers = [
         torch.optim.Muon(network.kernels.values(), rate, _DECAY, adjust_lr_fn="match_rms_adamw"),
         torch.optim.Adam(network.biases.values(), rate),

@@ -8,11 +8,11 @@ import numpy as np
 
 from pbfast.backends import Engine
 from pbfast.backends.protocol import Floats
+from pbfast.boundaries import signals
 from pbfast.boundaries.cues import find_cues
 from pbfast.boundaries.layers import map_shapes
 from pbfast.boundaries.planes import color_planes
 from pbfast.boundaries.settings import Settings
-from pbfast.boundaries.signals import LABEL_STEP, fill_signals
 from pbfast.fitting import augment, drawings
 
 BATCH = 4
@@ -48,8 +48,11 @@ class Samples:
         planes = color_planes(rgb, self.settings.color_space, engine)
         shapes = map_shapes(self.settings.gradients_per_map, *target.shape)
         sample |= {name: np.empty(shapes[name], np.float32) for name in ("edges", "gradients")}
-        cues = find_cues(planes, self.settings, number, LABEL_STEP, engine)
-        fill_signals(cues, self.settings, 0, sample, engine)
+        cues = find_cues(planes, self.settings, number, signals.LABEL_STEP, engine)
+        engine.run(
+            *signals.edges(cues, 0, sample["edges"], engine),
+            *signals.gradients(cues, self.settings, 0, sample["gradients"], engine),
+        )
         for gradient in np.split(sample["gradients"], 3):
             if rng.random() < _WITHOUT_A_GRADIENT:
                 gradient[...] = 0

@@ -1,6 +1,7 @@
 """The protocol of Martin, Fowlkes and Malik 2004, as in the BSDS500 benchmark."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -35,7 +36,7 @@ def score(
         threads: By default, one for each core.
         progress: Called after each image.
     """
-    engine = backends.engine(None, threads)
+    engine = backends.choose(None, threads)
     pairs = paired(maps, truths)
     n = checks.integer(thresholds, "thresholds", 1, 9999)
     levels = np.arange(1, n + 1) / (n + 1)
@@ -47,7 +48,7 @@ def score(
             if np.mean(pb > 0.5) > 0.5:
                 raise ValueError("the map is mostly white; invert it, to white boundaries on black")
             if suppress:
-                pb = suppression.suppress(pb, backends.Engine(engine.kernels, 1))
+                pb = suppression.suppress(pb, replace(engine, threads=1))
             passed = levels.astype(np.float32).searchsorted(pb, "right")
             distance = TOLERANCE * np.hypot(*pb.shape)
             counts[i] = count(passed, annotators(truth, pb.shape, regions), distance, n)

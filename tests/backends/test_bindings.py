@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 import pbfast
+from pbfast.backends.protocol import SpectralBank
 from pbfast.boundaries import convolution, gradients
 
 
@@ -23,10 +24,12 @@ def valid_calls():
         return rng.integers(1 << 16, size=shape, dtype=np.uint16)
 
     bank = convolution.separable(floats(2, 3), floats(3, 5), [0, 1, 1], floats(2, 3))
+    blocks = SpectralBank(floats(4, 4), floats(2, 4, 6), floats(2, 4))
     discs, some = gradients.outlines((2, 3), 4), np.arange(6)
     return {
         "color_planes": [np.ones((6, 7, 3), np.uint8), floats(2, 256), True, floats(4, 6, 7)],
         "correlate": [floats(6, 7), bank, some, floats(2, 6, 7)],
+        "correlate_blocks": [floats(6, 7), blocks, 1, floats(2, 5, 7)],
         "label_responses": [floats(6, 7), bank, floats(5, 2), 2, 0, labels(3, 4)],
         "nearest": [floats(6, 3), floats(5, 3), labels(6)],
         "seed_centres": [floats(6, 3), some, floats(5, 2), floats(5, 3)],
@@ -54,7 +57,8 @@ def spoiled(value):
     """Versions of an argument, each with whether it is certain to be refused."""
     if isinstance(value, tuple):
         for name, part in value._asdict().items():
-            yield from ((value._replace(**{name: bad}), sure) for bad, sure in spoiled(part))
+            if name != "wedges":  # which no native kernel reads
+                yield from ((value._replace(**{name: bad}), sure) for bad, sure in spoiled(part))
     elif isinstance(value, np.ndarray):
         yield from ((bad, True) for bad in (value.astype("c8"), value[:0], "text"))
         yield from ((bad, False) for bad in (value[None], value[::-1], value[..., ::-1], value.T))

@@ -11,7 +11,7 @@ from scipy import ndimage
 from strategies import rngs, shapes
 
 import pbfast
-from pbfast.boundaries.pipeline import COMBINERS
+from pbfast.boundaries.options import COMBINERS
 
 same = np.testing.assert_array_equal
 
@@ -50,8 +50,8 @@ def test_any_size_gives_a_map_of_that_size(detect, rng, shape):
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (1, 9), (9, 1), (2, 3)])
-def test_the_numpy_back_end_takes_tiny_images(detect, shape):
-    assert detect(np.random.default_rng(0).random(shape), backend="numpy").shape == shape
+def test_every_back_end_takes_tiny_images(detect, backend, shape):
+    assert detect(np.random.default_rng(0).random(shape), backend=backend).shape == shape
 
 
 FORMS = {
@@ -186,6 +186,7 @@ def test_transparent_pixels_hide_their_colour_but_not_the_logo(detect, photo):
         (np.zeros((8, 8, 5)), "5 channels"),
         (np.zeros((2, 8, 8, 3)), "dimensions"),
         (np.zeros((8, 8), complex), "real numbers"),
+        (np.broadcast_to(0.0, (20_000, 20_000)), "20,000 x 20,000; the limit is 268,435,456"),
         (None, "real numbers"),
     ],
 )

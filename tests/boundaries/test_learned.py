@@ -1,7 +1,10 @@
 import json
+from unittest.mock import patch
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import pbfast
 from pbfast.boundaries import learned
@@ -22,11 +25,12 @@ def test_learned_beats_classic_which_beats_canny(data):
     assert np.diff(scores).min() > 0.02
 
 
-def test_strips_leave_no_seams(photo_path, monkeypatch):
-    tall = np.tile(pbfast.read_image(photo_path)[:, 200:301], (3, 1, 1))[:-1]
-    whole = pbfast.pblite(tall)
-    monkeypatch.setattr(learned, "_STRIP_PIXELS", 1)
-    np.testing.assert_allclose(pbfast.pblite(tall), whole, atol=1e-5)
+@given(st.integers(1, 600), st.integers(1, 90), st.sampled_from([16, 48, 128]))
+def test_strips_leave_no_seams(photo_path, height, width, rows):
+    image = pbfast.read_image(photo_path)[:height, 200 : 200 + width]
+    with patch.multiple(learned, _STRIP_PIXELS=0, _STRIP_ROWS=rows, _STRIP_BANDS=0):
+        streamed = pbfast.pblite(image)
+    np.testing.assert_allclose(streamed, pbfast.pblite(image), atol=2e-5)
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 import inspect
 import pickle
+import tracemalloc
 
 import numpy as np
 import PIL.Image
@@ -24,9 +25,24 @@ def test_classic_is_the_published_formula_at_every_pixel(backend, photo):
 
 
 @pytest.mark.parametrize("combine", ["classic", "learned"])
-def test_native_and_numpy_agree_end_to_end(native, photo, combine):
-    fast, slow = (pbfast.pblite(photo, combine=combine, backend=b) for b in ("native", "numpy"))
-    assert np.corrcoef(fast.ravel(), slow.ravel())[0, 1] > 0.995
+def test_back_ends_agree_end_to_end(backend, photo, combine):
+    got, want = (pbfast.pblite(photo, combine=combine, backend=b) for b in (backend, None))
+    assert np.corrcoef(got.ravel(), want.ravel())[0, 1] > 0.995
+
+
+@pytest.mark.parametrize("combine", ["classic", "learned"])
+def test_memory_stays_within_32_bytes_a_pixel(photo_path, combine):
+    def peak(rows):
+        image = np.tile(pbfast.read_image(photo_path), (rows, 1, 1))
+        tracemalloc.start()
+        pbfast.pblite(image, combine=combine, threads=2)
+        _, most = tracemalloc.get_traced_memory()
+        tracemalloc.stop()
+        return most
+
+    small, large = peak(4), peak(10)
+    assert large - small <= 32 * 6 * 600 * 512
+    assert small <= 100e6 + 32 * 4 * 600 * 512
 
 
 def test_counts_radii_and_weight_are_the_users(photo):
@@ -85,6 +101,9 @@ def test_pblite_shows_and_documents_its_arguments():
         ({"seed": -1}, "seed"),
         ({"threads": 0}, "threads"),
         ({"backend": "gpu"}, "backend"),
+        ({"device": "gpu"}, "device must be"),
+        ({"device": "cuda:99"}, "'cuda:99' is not available"),
+        ({"device": "cuda", "backend": "numba"}, "runs on the CPU"),
         ({"combine": "mean"}, "combine"),
         ({"color_space": "hsv"}, "color_space"),
         ({"bank": np.ones(5)}, "bank"),
