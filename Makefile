@@ -4,7 +4,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 BUILD_INPUTS := pyproject.toml CMakeLists.txt $(wildcard csrc/* pbfast/*/*.pyx)
 
-.PHONY: demo test bench sanitize weights
+.PHONY: demo test bench cuda sanitize weights
 
 demo: $(VENV)/.installed
 	@$(BIN)/pbfast detect -o out/demo "$$($(BIN)/python -c \
@@ -18,7 +18,13 @@ test: $(VENV)/.installed-dev
 
 # An OpenBLAS core type that is forced from outside would slow the NumPy contenders.
 bench: $(VENV)/.installed-dev
-	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/pytest bench -q --benchmark-quiet
+	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/pytest bench -q
+
+# For a machine with a CUDA GPU: the tests that need one, and its benchmarks.
+cuda: $(VENV)/.installed-dev
+	$(BIN)/python -c 'from pbfast import devices; devices.checked("cuda")'
+	$(BIN)/pytest -m cuda
+	$(BIN)/pytest bench -q -m cuda
 
 # The kernels' tests, on a build with the address and undefined-behaviour sanitizers (GCC, Linux).
 # CPython leaks by design, and the C++ runtime must be loaded for exceptions to be intercepted.

@@ -3,20 +3,23 @@
 import os
 import time
 from collections import defaultdict
+from functools import partial
 from itertools import cycle
 from pathlib import Path
+from timeit import timeit
 
 import numpy as np
 import pytest
 from matplotlib.cbook import get_sample_data
-from targets import TARGETS
+from targets import RATIOS
 
 import pbfast
 from pbfast import backends, threads
 
 TIMES = defaultdict(dict)  # job -> contender -> seconds
 NOTES = []
-SECONDS_EACH = 4
+TABLES = defaultdict(dict)  # module -> its jobs
+TURNS = 3
 
 
 @pytest.fixture(scope="session")
@@ -33,48 +36,76 @@ def photos(data):
     return [pbfast.read_image(path) for path in paths] or [sample[:481, 96:417].copy()]
 
 
+@pytest.fixture(scope="session")
+def mosaic(photos):
+    """An image of any size, tiled from the photos, so that detail per pixel stays the same."""
+    row = np.hstack([np.rot90(p) if p.shape[0] > p.shape[1] else p for p in photos])
+
+    def mosaic(width, height):
+        ys, xs = (np.arange(height) + 100) % row.shape[0], (np.arange(width) + 200) % row.shape[1]
+        return np.ascontiguousarray(row[ys].take(xs, 1))
+
+    return mosaic
+
+
 @pytest.fixture
 def note():
     return NOTES.append
 
 
 @pytest.fixture
-def race(benchmark):
-    """Times `function` on each input in turn, and enters the median for a job and a contender."""
+def race(request):
+    """Times contenders in turns, so that the machine's drift falls on all alike.
 
-    def race(job, contender, function, inputs):
-        start = time.perf_counter()
-        function(inputs[0])
-        rounds = int(np.clip(SECONDS_EACH / (time.perf_counter() - start), 3, 300))
-        turns = cycle(inputs)
-        benchmark.group = job
-        benchmark.pedantic(function, setup=lambda: ((next(turns),), {}), rounds=rounds)
-        TIMES[job][contender] = benchmark.stats.stats.median
-        return TIMES[job][contender]
+    A job maps names to contenders, each a function and the inputs that it takes in order. The
+    medians go into the table of the calling module.
+    """
+
+    def race(jobs, seconds=4):
+        entries = {
+            id(entry): entry for contenders in jobs.values() for entry in contenders.values()
+        }
+        inputs = {key: cycle(given) for key, (_, given) in entries.items()}
+        times = defaultdict(list)
+        for _ in range(TURNS):
+            for key, (function, _) in entries.items():
+                end, taken = time.perf_counter() + seconds / TURNS, []
+                while time.perf_counter() < end:
+                    taken.append(timeit(partial(function, next(inputs[key])), number=1))
+                times[key] += taken[len(taken) > 1 :]  # without the one that warms the caches
+        for job, contenders in jobs.items():
+            TIMES[job] = {name: np.median(times[id(entry)]) for name, entry in contenders.items()}
+            TABLES[request.module.__name__][job] = None
+        return TIMES
 
     return race
 
 
+def table(jobs):
+    """Ratios are to the first contender of a row."""
+    contenders = list(dict.fromkeys(name for job in jobs for name in TIMES[job]))
+    yield "| | " + " | ".join(contenders) + " |"
+    yield "|---" * (len(contenders) + 1) + "|"
+    for job in jobs:
+        cells = {name: f"{1e3 * t:,.{1 if t < 0.1 else 0}f}" for name, t in TIMES[job].items()}
+        first, *others = TIMES[job]
+        for name in others if first == "native" else ():
+            cells[name] += f" ({TIMES[job][name] / TIMES[job][first]:,.1f}x)"
+        yield f"| {job} | " + " | ".join(cells.get(name, "") for name in contenders) + " |"
+
+
 def pytest_terminal_summary(terminalreporter):
     write = terminalreporter.write_line
-    contenders = list(dict.fromkeys(name for times in TIMES.values() for name in times))
-    contenders.sort(key="peer".__eq__)
-    write(f"\n{backends.instruction_set()}, {threads.count(None)} threads; median ms\n")
-    rows = [["", *contenders]]
-    for job, times in TIMES.items():
-        cells = {name: f"{1e3 * seconds:,.1f}" for name, seconds in times.items()}
-        for name in cells.keys() - {"native"} if "native" in times else ():
-            cells[name] += f" ({times[name] / times['native']:,.1f}x)"
-        rows.append([job, *(cells.get(name, "") for name in contenders)])
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    rows.insert(1, ["-" * width for width in widths])
-    for row in rows:
-        write("| " + " | ".join(map(str.ljust, row, widths)) + " |")
+    write(f"\n{backends.description()}, {threads.count(None)} threads; median ms")
+    for jobs in TABLES.values():
+        write("\n" + "\n".join(table(jobs)))
     write("")
-    for job, rival, floor, goal in TARGETS:
-        if {"native", rival} <= TIMES[job].keys():
-            ratio = TIMES[job][rival] / TIMES[job]["native"]
+    for job, ours, rival, floor, goal in RATIOS:
+        if {ours, rival} <= TIMES[job].keys():
+            ratio = TIMES[job][rival] / TIMES[job][ours]
             verdict = "goal met" if ratio >= goal else "floor met" if ratio >= floor else "MISSED"
-            write(f"{job}, against {rival}: {ratio:,.2f}x (floor {floor}, goal {goal}): {verdict}")
+            write(
+                f"{job}, {ours} against {rival}: {ratio:,.2f}x (floor {floor}, goal {goal}): {verdict}"
+            )
     for line in NOTES:
         write(line)

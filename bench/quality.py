@@ -2,6 +2,7 @@
 
 python bench/quality.py detectors BSDS500 test [--figures docs]
 python bench/quality.py variants BSDS500 val --weights fitted-on-train.npz
+python bench/quality.py back-ends BSDS500 val
 """
 
 import argparse
@@ -94,6 +95,13 @@ def variants(photos, truths, weights, figures):
         report(name, map(version, photos), truths)
 
 
+def back_ends(photos, truths, weights, figures):
+    for name in backends.NAMES:
+        for options in ({"combine": "learned", "weights": weights}, {"combine": "classic"}):
+            detect = partial(pbfast.pblite, backend=name, **options)
+            report(f"{name}, {options['combine']}", map(detect, photos), truths)
+
+
 def without(weights, gone):
     """Blind to one map's gradient, as the network is in a share of its training samples."""
     (name,) = (layer.name for layer in LAYERS if layer.source == "gradients")
@@ -104,7 +112,7 @@ def without(weights, gone):
 
 
 if __name__ == "__main__":
-    tables = {"detectors": detectors, "variants": variants}
+    tables = {"detectors": detectors, "variants": variants, "back-ends": back_ends}
     parser = argparse.ArgumentParser()
     parser.add_argument("table", choices=tables)
     parser.add_argument("bsds", type=Path)

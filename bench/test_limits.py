@@ -4,17 +4,18 @@ The limit is the rate of multiply-adds in a large one-thread float32 matrix prod
 work is its arithmetic in the same unit: operations on one 32-bit lane.
 """
 
+from functools import partial
 from timeit import repeat
 
 import numpy as np
 import pytest
 from sklearn.cluster import MiniBatchKMeans
 from threadpoolctl import threadpool_limits
-from yardsticks import BANK, ORIENTATIONS, RADII
+from yardsticks import BANK, ORIENTATIONS, RADII, inertia
 
 import pbfast
 from pbfast import backends
-from pbfast.boundaries import convolution, gradients, learned, weights
+from pbfast.boundaries import convolution, gradients, layers, learned, weights
 
 SHAPE = (321, 481)
 PIXELS = SHAPE[0] * SHAPE[1]
@@ -59,35 +60,27 @@ def sparse_half_discs():
 
 def network():
     shipped, engine = weights.load(None), backends.choose("native", 1)
-    maps = learned.workspace(shipped.settings.gradients_per_map, *SHAPE)
-    work = sum(kernel.size * maps[name][0].size for name, (kernel, _) in shipped.layers.items())
-
-    def run():
-        maps["edges"][...] = maps["gradients"][...] = 0.1
-        learned.logits(maps, shipped, engine)
-
-    return work, run
+    shapes = layers.map_shapes(shipped.settings.gradients_per_map, *SHAPE)
+    work = sum(
+        kernel.size * np.prod(shapes[name][1:]) for name, (kernel, _) in shipped.layers.items()
+    )
+    sources = dict.fromkeys(["edges", "gradients"], lambda top, out, _: [partial(out.fill, 0.1)])
+    return work, lambda: list(learned.logits(sources, shipped, np.empty(SHAPE), engine))
 
 
 @pytest.mark.parametrize(
     "case", [correlation, assignment, dense_half_discs, sparse_half_discs, network]
 )
-def test_share_of_the_limit(benchmark, note, case):
+def test_share_of_the_limit(note, case):
     work, function = case()
     matrix = RNG.random((1024, 1024), np.float32)
     with threadpool_limits(1):
         limit = 1024**3 / min(repeat(lambda: matrix @ matrix, number=1, repeat=20))
-    benchmark(function)
-    share = work / benchmark.stats.stats.min / limit
+    share = work / min(repeat(function, number=1, repeat=40)) / limit
     note(f"{case.__name__}: {share:.0%} of one core's {limit / 1e9:.0f} G operations/s")
 
 
 def test_texton_inertia(photos, note):
-    def inertia(points, labels):
-        return sum(
-            points[labels == i].var(0, float).sum() * np.sum(labels == i) for i in set(labels)
-        )
-
     ratios = []
     for photo in photos:
         steps = pbfast.stages(photo, combine="classic")

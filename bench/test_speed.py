@@ -4,20 +4,19 @@ import os
 from functools import partial
 from pkgutil import resolve_name
 
+import numpy as np
 import pytest
-from yardsticks import BANK, RADII, OpenCV, PlainNumpy
+import targets
+from yardsticks import BANK, RADII, OpenCV, PlainNumpy, inertia
 
 import pbfast
 
-OURS = {"native": {}, "1 thread": {"threads": 1}, "numpy back end": {"backend": "numpy"}}
+OURS = {"native": {}, "1 thread": {"threads": 1}} | {
+    name: {"backend": name} for name in ("numba", "torch", "numpy")
+}
 THEIRS = {"plain NumPy": PlainNumpy(), "OpenCV + scikit-learn": OpenCV()}
 
 PEER = os.environ.get("PBFAST_PEER")  # module:function, another detector of an RGB uint8 array
-
-
-@pytest.fixture(params=[*OURS, *THEIRS])
-def contender(request):
-    return request.param
 
 
 @pytest.fixture(scope="module")
@@ -25,45 +24,46 @@ def steps(photos):
     return [pbfast.stages(photo, combine="classic") for photo in photos]
 
 
-def entry(contender, ours, theirs):
-    """A contender's function: `ours` with its options, or `theirs` with its recipe."""
-    if contender in OURS:
-        return partial(ours, **OURS[contender])
-    return partial(theirs, THEIRS[contender])
+def field(ours, theirs, inputs):
+    """Our function with each set of options, and `theirs` with each recipe."""
+    ours(inputs[0], backend="numba")  # compiles
+    return {name: (partial(ours, **options), inputs) for name, options in OURS.items()} | {
+        name: (partial(theirs, recipe), inputs) for name, recipe in THEIRS.items()
+    }
 
 
-@pytest.mark.skipif(not PEER, reason="PBFAST_PEER names no other detector")
-def test_peer(race, photos):
-    race("pblite", "peer", resolve_name(PEER), photos)
+def test_pblite(race, photos):
+    """The yardsticks do the same work for both forms of step 4, so one race serves both."""
+    classic = partial(pbfast.pblite, combine="classic")
+    contenders = field(pbfast.pblite, lambda recipe, x: recipe.pblite(x), photos)
+    contenders |= {"peer": (resolve_name(PEER), photos)} if PEER else {}
+    more = {name: (partial(classic, **options), photos) for name, options in OURS.items()}
+    race({"pblite": contenders, "pblite, classic": more | {n: contenders[n] for n in THEIRS}})
 
 
-def test_default(race, contender, photos):
-    race("pblite", contender, entry(contender, pbfast.pblite, lambda r, x: r.pblite(x)), photos)
+def test_correlate(race, steps):
+    ours, greys = partial(pbfast.correlate, filters=BANK), [s.grey for s in steps]
+    race({"correlate, 200 filters": field(ours, lambda r, x: r.correlate(x), greys)}, 1.5)
 
 
-def test_classic(race, contender, photos):
-    function = entry(contender, partial(pbfast.pblite, combine="classic"), lambda r, x: r.pblite(x))
-    race("pblite, classic", contender, function, photos)
-
-
-def test_correlate(race, contender, steps):
-    function = entry(
-        contender, partial(pbfast.correlate, filters=BANK), lambda r, x: r.correlate(x)
-    )
-    race("correlate, 200 filters", contender, function, [s.grey for s in steps])
-
-
-@pytest.mark.parametrize(("dimensions", "k"), [(200, 64), (3, 16)])
-def test_kmeans(race, contender, photos, steps, dimensions, k):
+@pytest.mark.parametrize(("dimensions", "k"), [(3, 16), (20, 64), (200, 64)])
+def test_kmeans(race, note, photos, steps, dimensions, k):
+    """Colours, or the responses of some of the filters."""
     if dimensions == 3:
-        points = [photo.reshape(-1, 3).astype("f") for photo in photos]
+        sets = [photo.reshape(-1, 3).astype("f") for photo in photos[:3]]
     else:
-        points = [pbfast.correlate(s.grey, BANK).reshape(200, -1).T.copy() for s in steps[:3]]
-    function = entry(contender, partial(pbfast.kmeans, k=k), lambda r, x: r.cluster(x, k))
-    race(f"kmeans, {dimensions}-D, k = {k}", contender, function, points)
+        some = BANK[:: len(BANK) // dimensions]
+        sets = [pbfast.correlate(s.grey, some).reshape(dimensions, -1).T.copy() for s in steps[:3]]
+    job = f"kmeans, {dimensions}-D"
+    race({job: field(partial(pbfast.kmeans, k=k), lambda r, x: r.cluster(x, k), sets)}, 1.5)
+    ratio = np.mean(
+        [inertia(x, pbfast.kmeans(x, k)[1]) / inertia(x, OpenCV().cluster(x, k)) for x in sets]
+    )
+    note(
+        f"{job}: {ratio:.3f}x MiniBatchKMeans's inertia: {targets.verdict(ratio <= targets.INERTIA)}"
+    )
 
 
-def test_half_disc_gradient(race, contender, steps):
-    ours = partial(pbfast.half_disc_gradient, radii=RADII)
-    function = entry(contender, ours, lambda r, x: r.gradient(x, 64))
-    race("half_disc_gradient, 64 textons", contender, function, [s.textons for s in steps])
+def test_half_disc_gradient(race, steps):
+    ours, maps = partial(pbfast.half_disc_gradient, radii=RADII), [s.textons for s in steps]
+    race({"half_disc_gradient": field(ours, lambda r, x: r.gradient(x, 64), maps)}, 1.5)

@@ -20,6 +20,12 @@ MASKS = [
 ]
 
 
+def inertia(points, labels):
+    return sum(
+        points[labels == i].var(0, float).sum() * np.sum(labels == i) for i in np.unique(labels)
+    )
+
+
 class Recipe:
     """pb-lite from a way to filter and a way to cluster."""
 

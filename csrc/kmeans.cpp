@@ -5,19 +5,6 @@
 namespace pbfast::PBFAST_ISA {
 namespace {
 
-// Copies the chosen points to `out`, one dimension every `pitch` floats.
-void gather(const Plane& points, const ptrdiff_t* chosen, ptrdiff_t count, float* out,
-            ptrdiff_t pitch) {
-  for (ptrdiff_t first = 0; first < count; first += kBlock) {
-    for (ptrdiff_t d = 0; d < points.shape[1]; ++d) {
-      const float* from = points.data + d * points.stride[1];
-      for (ptrdiff_t i = first; i < min(first + kBlock, count); ++i) {
-        out[d * pitch + i] = from[chosen[i] * points.stride[0]];
-      }
-    }
-  }
-}
-
 // Squared distances from each point to its nearest seed, with their sums by block.
 struct Potential {
   float *distances, *block_sums;
@@ -58,7 +45,8 @@ ptrdiff_t seed_centres(Plane points, Indices sample, Plane draws, Array<float, 2
   x.clear();
   memory.clear();
   lane_sums.clear();
-  gather(points, sample.data, n, x, pitch);
+  gather(
+      points, [=](ptrdiff_t i) { return sample.data[i]; }, n, x, pitch);
   Potential potentials[3];
   for (int i = 0; i < 3; ++i)
     potentials[i] = {memory + i * padded, memory + 3 * padded + i * sums, 0};
@@ -110,7 +98,7 @@ void minibatches(Plane points, Indices order, ptrdiff_t batch, float memory,
                  Array<float, 2> centres) {
   const ptrdiff_t k = centres.shape[0], dimensions = centres.shape[1];
   const Plane view{centres.data, {k, dimensions}, {centres.stride[0], 1}};
-  constexpr ptrdiff_t kChunk = 2 * kBlock;
+  constexpr ptrdiff_t kChunk = kBlock;
   Buffer<float> x(dimensions * kChunk), counts(k), pull(k * dimensions);
   Assigner assigner(view);
   counts.clear();
@@ -120,13 +108,19 @@ void minibatches(Plane points, Indices order, ptrdiff_t batch, float memory,
     for (ptrdiff_t at = first; at < end; at += kChunk) {
       const ptrdiff_t count = min(kChunk, end - at);
       Label labels[kChunk];
-      gather(points, order.data + at, count, x, kChunk);
+      gather(
+          points, [=](ptrdiff_t i) { return order.data[at + i]; }, count, x, kChunk);
       assigner.label({x, {count, dimensions}, {1, kChunk}}, labels);
       for (ptrdiff_t i = 0; i < count; ++i) {
         const float* centre = centres.data + labels[i] * centres.stride[0];
-        float* sum = pull + labels[i] * dimensions;
+        const float* point = points.data + order.data[at + i] * points.stride[0];
+        float* __restrict sum = pull + labels[i] * dimensions;
         counts[labels[i]] += 1;
-        for (ptrdiff_t d = 0; d < dimensions; ++d) sum[d] += x[d * kChunk + i] - centre[d];
+        if (points.stride[1] == 1) {
+          for (ptrdiff_t d = 0; d < dimensions; ++d) sum[d] += point[d] - centre[d];
+        } else {
+          for (ptrdiff_t d = 0; d < dimensions; ++d) sum[d] += x[d * kChunk + i] - centre[d];
+        }
       }
     }
     for (ptrdiff_t c = 0; c < k; ++c) {

@@ -10,6 +10,32 @@
 namespace pbfast {
 namespace {
 
+// Copies points chosen(0) to chosen(count - 1) to `out`, one dimension every `pitch` floats. The
+// last vector of each dimension may be filled up with the last point.
+template <class Chosen>
+void gather(const Plane& points, Chosen chosen, ptrdiff_t count, float* out, ptrdiff_t pitch) {
+  const ptrdiff_t dimensions = points.shape[1];
+  for (ptrdiff_t first = 0; first < count; first += kLanes) {
+    const float* rows[kLanes];
+    for (int i = 0; i < kLanes; ++i)
+      rows[i] = points.data + chosen(min(first + i, count - 1)) * points.stride[0];
+    if (points.stride[1] != 1 || dimensions < kLanes) {
+      for (ptrdiff_t d = 0; d < dimensions; ++d) {
+        PBFAST_UNROLL for (int i = 0; i < kLanes; ++i) out[d * pitch + first + i] =
+            rows[i][d * points.stride[1]];
+      }
+      continue;
+    }
+    for (ptrdiff_t next = 0; next < dimensions; next += kLanes) {
+      const ptrdiff_t d = min(next, dimensions - kLanes);
+      Floats v[kLanes];
+      PBFAST_UNROLL for (int i = 0; i < kLanes; ++i) v[i] = load(rows[i] + d);
+      transpose(v);
+      PBFAST_UNROLL for (int i = 0; i < kLanes; ++i) store(out + (d + i) * pitch + first, v[i]);
+    }
+  }
+}
+
 class Assigner {
  public:
   explicit Assigner(const Plane& centres)
@@ -44,17 +70,23 @@ class Assigner {
   void label(const Plane& points, Label* out) {
     for (ptrdiff_t first = 0; first < points.shape[0]; first += kBlock) {
       const ptrdiff_t count = min<ptrdiff_t>(kBlock, points.shape[0] - first);
+      const bool scattered = points.stride[0] != 1 && points.stride[0] != 2;
+      if (scattered)
+        gather(
+            points, [=](ptrdiff_t i) { return first + i; }, count, block_, kBlock);
       for (ptrdiff_t d = 0; d < dimensions_; ++d) {
         const float* from = points.data + first * points.stride[0] + d * points.stride[1];
         float* __restrict to = block_ + d * kBlock;
         const float origin = origin_[d];
-        if (points.stride[0] == 1 && count == kBlock) {
+        if (scattered) {
+          for (ptrdiff_t i = 0; i < count; i += kLanes) store(to + i, load(to + i) - origin);
+        } else if (points.stride[0] == 1 && count == kBlock) {
           PBFAST_UNROLL for (int i = 0; i < kBlock; i += kLanes)
               store(to + i, load(from + i) - origin);
         } else if (points.stride[0] == 2) {  // a constant stride vectorises
           for (ptrdiff_t i = 0; i < count; ++i) to[i] = from[2 * i] - origin;
         } else {
-          for (ptrdiff_t i = 0; i < count; ++i) to[i] = from[i * points.stride[0]] - origin;
+          for (ptrdiff_t i = 0; i < count; ++i) to[i] = from[i] - origin;
         }
       }
       Label labels[kBlock];

@@ -70,20 +70,31 @@ inline Floats splat(float x) { return x - Floats{}; }
 inline Floats to_floats(Ints v) { return __builtin_convertvector(v, Floats); }
 inline Floats magnitude_of(Floats v) { return (Floats)((Ints)v & 0x7fffffff); }
 
-// The sums of neighbouring lanes: those of a, then those of b.
-template <int... lane>
-inline Floats pair_sums(Floats a, Floats b) {
+// The even (0) or odd (1) lanes: those of a, then those of b.
+template <int parity, int... lane>
+inline Floats alternate(Floats a, Floats b) {
   constexpr int known = sizeof...(lane);
   if constexpr (known < kLanes) {
-    return pair_sums<lane..., known>(a, b);
+    return alternate<parity, lane..., known>(a, b);
   } else {
 #ifdef __clang__
-    return __builtin_shufflevector(a, b, (2 * lane)...) +
-           __builtin_shufflevector(a, b, (2 * lane + 1)...);
+    return __builtin_shufflevector(a, b, (2 * lane + parity)...);
 #else
-    return __builtin_shuffle(a, b, Ints{(2 * lane)...}) +
-           __builtin_shuffle(a, b, Ints{(2 * lane + 1)...});
+    return __builtin_shuffle(a, b, Ints{(2 * lane + parity)...});
 #endif
+  }
+}
+
+inline Floats pair_sums(Floats a, Floats b) { return alternate<0>(a, b) + alternate<1>(a, b); }
+
+inline void transpose(Floats (&v)[kLanes]) {
+  PBFAST_UNROLL for (int round = 1; round < kLanes; round *= 2) {
+    Floats next[kLanes];
+    PBFAST_UNROLL for (int i = 0; i < kLanes / 2; ++i) {
+      next[i] = alternate<0>(v[2 * i], v[2 * i + 1]);
+      next[kLanes / 2 + i] = alternate<1>(v[2 * i], v[2 * i + 1]);
+    }
+    PBFAST_UNROLL for (int i = 0; i < kLanes; ++i) v[i] = next[i];
   }
 }
 

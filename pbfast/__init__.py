@@ -9,6 +9,7 @@ from pbfast.boundaries.pipeline import pblite, stages
 from pbfast.boundaries.stages import Stages
 from pbfast.boundaries.vocabulary import Vocabulary, fit_vocabulary
 from pbfast.boundaries.weights import SHIPPED_WEIGHTS, Weights
+from pbfast.figures import explain
 from pbfast.fitting.fit import fit
 from pbfast.images import read_image
 from pbfast.scoring.benchmark import score
@@ -23,6 +24,7 @@ __all__ = [
     "canny",
     "correlate",
     "dog_bank",
+    "explain",
     "filter_bank",
     "fit",
     "fit_vocabulary",

@@ -39,7 +39,7 @@ def one_of(value: object, choices: Collection[str], name: str) -> str:
 
 def real_array(value: ArrayLike, name: str, dimensions: Collection[int]) -> Array:
     """A non-empty array or tensor of real numbers, in its own dtype."""
-    array = _computable(value) if arrays.is_tensor(value) else np.asarray(value)
+    array: Array = _computable(value) if arrays.is_tensor(value) else np.asarray(value)
     xp, shape = arrays.namespace(array), tuple(array.shape)
     if array.is_complex() if xp is not np else array.dtype.kind not in "biuf":
         raise ValueError(f"{name} must hold real numbers, not {array.dtype}")

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import torch
 
@@ -30,7 +31,7 @@ def checked(name: object) -> torch.device:
 def has_bfloat16(device: torch.device) -> bool:
     """Whether the hardware multiplies bfloat16 faster than float32."""
     if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     return device.type == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
 
@@ -46,13 +47,13 @@ def using_threads(count: int | None) -> Iterator[None]:
 
 @contextmanager
 def _full_precision() -> Iterator[None]:
-    backends = torch.backends
+    backends: Any = torch.backends
     switches = (
         backends.cuda.matmul,
         backends.cudnn.conv,
         backends.mkldnn.matmul,
         backends.mkldnn.conv,
-    )  # type: ignore[attr-defined]
+    )
     before = [switch.fp32_precision for switch in switches]
     try:
         for switch in switches:

@@ -3,9 +3,12 @@
 import os
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
+from hashlib import sha256
 from pathlib import Path
 from typing import BinaryIO
 from uuid import uuid4
+
+FilePath = str | os.PathLike[str]
 
 
 def under(folder: Path, suffixes: Collection[str]) -> list[Path]:
@@ -39,14 +42,36 @@ class ByStem:
 @contextmanager
 def written_whole(target: Path) -> Iterator[BinaryIO]:
     """A file that takes the target's place once it is complete, and vanishes otherwise."""
+    with unfinished(target) as path, path.open("wb") as file:
+        yield file
+
+
+@contextmanager
+def unfinished(target: Path) -> Iterator[Path]:
+    """Like `written_whole`, for writers that take a path. It is hidden, and has the same suffix."""
     target.parent.mkdir(parents=True, exist_ok=True)
-    unfinished = target.with_name(f".{uuid4().hex}.part")
+    path = target.with_name(f"{_prefix(target.name)}-{uuid4().hex}{target.suffix}")
     try:
-        with unfinished.open("wb") as file:
-            yield file
-        unfinished.replace(target)
+        yield path
+        path.replace(target)
+    except OSError as error:
+        if error.errno and error.filename in (None, str(path)):
+            raise OSError(error.errno, error.strerror, str(target)) from None
+        raise
     finally:
-        unfinished.unlink(missing_ok=True)
+        path.unlink(missing_ok=True)
+
+
+def remove_unfinished(folder: Path, names: Collection[str]) -> None:
+    """What killed processes left of the files with these names."""
+    prefixes = set(map(_prefix, names))
+    for path in folder.glob(".pbfast-*"):
+        if "-".join(path.name.split("-")[:2]) in prefixes:
+            path.unlink(missing_ok=True)
+
+
+def _prefix(name: str) -> str:
+    return f".pbfast-{sha256(os.fsencode(name)).hexdigest()[:16]}"
 
 
 def _raise(error: OSError) -> None:

@@ -12,7 +12,9 @@ class _TensorLike(Protocol):
     is_cuda: bool
 
 
-_P, _R, _Tensor = ParamSpec("_P"), TypeVar("_R"), TypeVar("_Tensor", bound=_TensorLike)
+_P = ParamSpec("_P")
+_R = TypeVar("_R")
+_Tensor = TypeVar("_Tensor", bound=_TensorLike)
 
 
 class Detector(Protocol[_P]):

@@ -6,15 +6,18 @@ it some 30 times, so it uses bare locks, which cost less than futures.
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack
 from functools import partial
-from itertools import pairwise
+from itertools import islice, pairwise
 from queue import SimpleQueue
 from threading import Lock, Thread
+from typing import TypeVar
 
 from pbfast import checks
 
+_T = TypeVar("_T")
 Task = Callable[[], object]
 
 _requests: SimpleQueue[Task]
@@ -78,6 +81,15 @@ def run(tasks: Iterable[Task], threads: int) -> None:
             turn.acquire()  # waits for a helper that has started, and turns away one that has not
     if errors:
         raise errors[0]
+
+
+def ahead(items: Iterator[_T]) -> Generator[_T, None, None]:
+    """The items, each made in another thread while the caller uses the one before."""
+    with ThreadPoolExecutor(1) as maker:
+        coming = maker.submit(list, islice(items, 1))
+        while made := coming.result():
+            coming = maker.submit(list, islice(items, 1))
+            yield made.pop()
 
 
 class SharedSetting:

@@ -1,3 +1,4 @@
+import re
 import struct
 import zlib
 from warnings import catch_warnings
@@ -5,19 +6,43 @@ from warnings import catch_warnings
 import cv2
 import numpy as np
 import PIL.Image
+import PIL.ImageOps
 import pytest
+import tifffile
 
 import pbfast
 
 same = np.testing.assert_array_equal
 
 
-@pytest.mark.parametrize("suffix", ["png", "tif"])
+@pytest.mark.parametrize("suffix", ["png", "tif", "pnm"])
 @pytest.mark.parametrize("shape", [(9, 7), (9, 7, 3)])
 def test_sixteen_bits_are_kept(tmp_path, suffix, shape):
     want = np.random.default_rng(0).integers(7000, 7300, shape, np.uint16)
     cv2.imwrite(tmp_path / f"deep.{suffix}", want[..., ::-1] if want.ndim == 3 else want)
-    same(pbfast.read_image(tmp_path / f"deep.{suffix}"), want)
+    same(pbfast.read_image(tmp_path / f"deep.{suffix}"), want, strict=True)
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+@pytest.mark.parametrize("planes", ["contig", "separate"])
+def test_deep_tiff_pages_are_upright_in_any_layout(tmp_path, orientation, planes):
+    pages = np.random.default_rng(0).integers(256, size=(2, 9, 7, 3), dtype=np.uint8)
+    stored = pages.transpose(0, 3, 1, 2) if planes == "separate" else pages
+    tags = [(274, "H", 1, orientation, False)]
+    for name, values in (("8", stored), ("16", stored + np.uint16(7000))):
+        options = {"photometric": "rgb", "planarconfig": planes, "compression": "lzw"}
+        tifffile.imwrite(tmp_path / name, values, extratags=tags, **options)
+    same(pbfast.read_image(tmp_path / "16", 1) - 7000, pbfast.read_image(tmp_path / "8", 1))
+
+
+@pytest.mark.parametrize("suffix", ["png", "tif"])
+def test_sixteen_bits_are_kept_beside_alpha_and_hidden_colour_is_not(tmp_path, suffix):
+    rgba = np.random.default_rng(0).integers(7000, 7300, (9, 7, 4), np.uint16)
+    rgba[..., 3], rgba[:4, :, 3] = 65535, 0
+    cv2.imwrite(tmp_path / f"deep.{suffix}", rgba[..., [2, 1, 0, 3]])
+    got = pbfast.read_image(tmp_path / f"deep.{suffix}")
+    same(got[4:], rgba[4:, :, :3])
+    assert (got[:4] == 65535).all()
 
 
 @pytest.mark.parametrize("suffix", ["png", "tif"])
@@ -49,19 +74,33 @@ def test_a_cut_file_is_named(tmp_path, photo_path, length):
         pbfast.read_image(tmp_path / "cut.jpg")
 
 
-def test_opaque_files_of_every_kind_show_what_pillow_shows(data):
-    compared = 0
-    for path in sorted(data.glob("formats/*/*.*")):
-        got = pbfast.read_image(path, 0)
+def test_files_of_every_kind_show_what_pillow_shows_at_their_own_depth(data):
+    paths = sorted(data.glob("formats/*/*.*"))
+    assert len(paths) == 129
+    for path in paths:
+        got = np.atleast_3d(pbfast.read_image(path, 0))
         with PIL.Image.open(path) as image:
-            if (
-                image.mode == "RGB"
-                and not image.has_transparency_data
-                and not image.getexif().get(0x0112)
-            ):
-                np.testing.assert_allclose(got / (257 if got.itemsize == 2 else 1), image, atol=1)
-                compared += 1
-    assert compared > 20
+            deep = re.search(r";1[26]", str(image.tile)) and path.suffix != ".bmp"
+            upright = PIL.ImageOps.exif_transpose(image)
+        assert got.itemsize > 1 or not deep, path
+        if upright.mode[0] in "IF":
+            want, shown = (
+                np.atleast_3d(upright),
+                np.array(upright) != upright.info.get("transparency"),
+            )
+        else:
+            rgba = np.array(upright.convert("RGBA" if upright.has_transparency_data else "RGB"))
+            want = rgba[..., :3]
+            shown = rgba[..., 3] == 255 if rgba.shape[2] == 4 else np.ones(want.shape[:2], bool)
+            got = got / (257 if deep else 1)
+        assert np.abs(got - want.astype(float))[shown].max(initial=0) <= 1, path
+
+
+def test_a_transparent_value_of_deep_grey_is_hidden(tmp_path):
+    PIL.Image.fromarray(np.uint16([[900, 40_000, 50_000]])).save(
+        tmp_path / "a.png", transparency=900
+    )
+    same(pbfast.read_image(tmp_path / "a.png"), [[0, 40_000, 50_000]])
 
 
 def png_header(width, height):

@@ -11,7 +11,7 @@ import PIL.Image
 
 from pbfast import arrays, threads
 from pbfast.arrays import Array
-from pbfast.backends.protocol import Backend, Floats
+from pbfast.backends.protocol import Backend
 from pbfast.threads import Task
 
 _T = TypeVar("_T")
@@ -57,6 +57,6 @@ class Engine:
         threads.run([partial(one, i) for i in range(len(batch))], self.threads if apart else 1)
         return results
 
-    def resize(self, plane: Floats, out: Floats) -> None:
+    def resize(self, plane: Array, out: Array) -> None:
         """Bicubic, with antialiasing."""
         out[...] = PIL.Image.fromarray(plane).resize(out.shape[::-1], PIL.Image.Resampling.BICUBIC)

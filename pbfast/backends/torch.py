@@ -22,7 +22,7 @@ _T = TypeVar("_T")
 _CPU_PIXELS = 1 << 16  # a band that stays in cache
 _OTHER_PIXELS = 1 << 20
 _CUDA_BYTES_A_PIXEL = 4096  # a piece of a batch then takes about a fifth of the GPU's memory
-_BINS_A_PIXEL = 16  # the histograms of half discs that are held at once, for each pixel of a band
+_BINS_A_PIXEL = 6  # the histograms of half discs that are held at once, for each pixel of a band
 
 
 def tensor_engine(name: object, threads: int | None) -> Engine:
@@ -100,7 +100,7 @@ class Kernels(PortableKernels):
         dy, dx, cells, halves = _cells(discs)
         offsets = beside(labels, dy * maps.shape[-1] + dx)
         cell, sums, areas = (beside(labels, a) for a in (cells, halves, discs.areas))
-        chi = sums.new_empty(len(maps), radii, orientations, len(centres))
+        chi: Tensor = sums.new_empty(len(maps), radii, orientations, len(centres))
         for plane, result in zip(maps.flatten(1), chi, strict=True):
             numbers = (plane.bincount() > 0).cumsum(0) - 1  # without gaps
             count, plane = int(numbers[-1]) + 1, numbers[plane]

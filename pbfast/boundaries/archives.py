@@ -16,7 +16,7 @@ from zipfile import BadZipFile
 import numpy as np
 
 from pbfast.boundaries.settings import Settings
-from pbfast.images import FilePath
+from pbfast.files import FilePath
 
 _T = TypeVar("_T")
 Parts = Mapping[str, Any]  # the arrays, and the entries of `about`

@@ -12,6 +12,7 @@ _MIN_BATCH, _BATCH_PER_CENTRE = 512, 16
 _STEPS = 10
 _MEMORY = 0.5  # early batches were assigned to poor centres, so their weight fades
 _CANDIDATES = 3
+_VALUES_A_PIXEL = 16  # for cutting a pass over the points into bands
 
 
 def kmeans(
@@ -80,10 +81,8 @@ def _conditioned(points: Array, engine: Engine) -> tuple[Floats, Array, float]:
     Squared distances must fit float32, and an offset must not use up its digits.
     """
     ends: list[float] = []
-    parts = engine.bands(
-        lambda i: ends.extend(checks.extent(points[i], "points")), (len(points), 1)
-    )
-    engine.run(*parts)
+    work = len(points), -(-points.shape[1] // _VALUES_A_PIXEL)
+    engine.run(*engine.bands(lambda part: ends.extend(checks.extent(points[part], "points")), work))
     span = max(ends) - min(ends)
     usable = arrays.is_tensor(points) or (points.flags.aligned and points.dtype.isnative)
     if usable and arrays.dtype_name(points) == "float32" and 1e-9 < span < 1e9:
@@ -92,9 +91,11 @@ def _conditioned(points: Array, engine: Engine) -> tuple[Floats, Array, float]:
     x = arrays.empty(points, tuple(points.shape))
 
     def convert(part: slice) -> None:
-        x[part] = (points[part] - origin) / scale
+        moved = points[part] - origin
+        moved /= scale
+        x[part] = moved
 
-    engine.run(*engine.bands(convert, x.shape))
+    engine.run(*engine.bands(convert, work))
     return x, origin, scale
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import lru_cache, partial
 from itertools import product
 from math import ceil
-from typing import Any, Concatenate, ParamSpec, TypeVar, cast
+from typing import TypeVar, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from pbfast import arrays, backends, checks
 from pbfast.backends.protocol import Floats, SeparableBank, SpectralBank
 
-_P, _T = ParamSpec("_P"), TypeVar("_T")
+_T = TypeVar("_T")
 _Doubles = NDArray[np.float64]
 
 _GROUP = 36  # filters that one kernel call computes
@@ -67,16 +67,14 @@ def separable(
     return SeparableBank(floats(columns), floats(rows), np.array(sources, np.intp), floats(mix))
 
 
-def _cached(
-    derive: Callable[Concatenate[_Doubles, _P], _T],
-) -> Callable[Concatenate[Floats, _P], _T]:
+def _cached(derive: Callable[..., _T]) -> Callable[..., _T]:
     """Remember what is derived from the last few banks, by their content."""
 
     @lru_cache(4)
-    def from_bytes(data: bytes, shape: tuple[int, ...], *more: Any) -> _T:
-        return derive(np.frombuffer(data, np.float32).reshape(shape).astype(np.float64), *more)  # type: ignore[call-arg]
+    def from_bytes(data: bytes, shape: tuple[int, ...], *more: int) -> _T:
+        return derive(np.frombuffer(data, np.float32).reshape(shape).astype(np.float64), *more)
 
-    return lambda bank, *more, **_: from_bytes(bank.tobytes(), bank.shape, *more)
+    return lambda bank, *more: from_bytes(bank.tobytes(), bank.shape, *more)
 
 
 def _block_rows(bank_shape: tuple[int, ...], height: int) -> int:

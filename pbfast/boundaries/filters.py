@@ -12,7 +12,9 @@ from pbfast import checks
 
 SIZE = 49
 _ROOT2 = 2**0.5
-_LM_SCALES = {"small": (1, _ROOT2, 2, 2 * _ROOT2), "large": (_ROOT2, 2, 2 * _ROOT2, 4)}
+DOG_SCALES = 1, _ROOT2, 2, 2 * _ROOT2
+GABOR_SCALES = 1.5, 2, 3, 4, 6
+LM_SCALES = {"small": (1, _ROOT2, 2, 2 * _ROOT2), "large": (_ROOT2, 2, 2 * _ROOT2, 4)}
 
 
 def filter_bank() -> NDArray[np.float32]:
@@ -21,7 +23,7 @@ def filter_bank() -> NDArray[np.float32]:
 
 
 def dog_bank(
-    scales: Sequence[float] = (1, _ROOT2, 2, 2 * _ROOT2), orientations: int = 16, size: int = SIZE
+    scales: Sequence[float] = DOG_SCALES, orientations: int = 16, size: int = SIZE
 ) -> NDArray[np.float32]:
     """Derivatives of Gaussians, (scales * orientations, size, size), turned through 360 degrees.
 
@@ -44,7 +46,7 @@ def lm_bank(variant: str = "small", size: int = SIZE) -> NDArray[np.float32]:
     In order: first and second derivatives of elongated Gaussians at 3 scales and 6 orientations,
     8 Laplacians of Gaussians, 4 Gaussians.
     """
-    scales = _LM_SCALES[checks.one_of(variant, _LM_SCALES, "variant")]
+    scales = LM_SCALES[checks.one_of(variant, LM_SCALES, "variant")]
     frames = _frames(size, 6)
     x, y = frames[0]
     oriented = [
@@ -62,7 +64,7 @@ def lm_bank(variant: str = "small", size: int = SIZE) -> NDArray[np.float32]:
 
 
 def gabor_bank(
-    scales: Sequence[float] = (1.5, 2, 3, 4, 6),
+    scales: Sequence[float] = GABOR_SCALES,
     orientations: int = 8,
     size: int = SIZE,
     wavelength: float = 2.2,

@@ -66,6 +66,21 @@ def gradient(labels: Labels, discs: DiscOutlines, engine: backends.Engine) -> Fl
     return out
 
 
+def strongest(maps: Labels, discs: DiscOutlines, engine: backends.Engine) -> Floats:
+    """The reduced gradient of each of the maps, without ever holding a whole one."""
+    xp, out = arrays.namespace(maps), arrays.empty(maps, maps.shape)
+
+    def band(rows: slice) -> None:
+        *batch, count, height, width = out[..., rows, :].shape
+        chi = arrays.empty(maps, (*batch, *discs.counts.shape[:2], height, width))
+        for i in range(count):
+            engine.kernels.half_disc_gradient(maps[..., i, :, :], discs, rows.start, chi)
+            out[..., i, rows, :] = xp.max(xp.mean(chi, axis=-4), axis=-3)
+
+    engine.run(*engine.bands(band, maps.shape))
+    return cast(Floats, out)
+
+
 def checked_discs(radii: Iterable[int], orientations: int) -> tuple[tuple[int, ...], int]:
     radii = tuple(radii) if isinstance(radii, Iterable) else (radii,)
     if not radii:

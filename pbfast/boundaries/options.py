@@ -12,6 +12,7 @@ from pbfast.boundaries.batches import Form
 from pbfast.boundaries.settings import Settings
 from pbfast.boundaries.vocabulary import Vocabulary
 from pbfast.boundaries.weights import Weights
+from pbfast.files import FilePath
 
 COMBINERS = ("learned", "classic")
 
@@ -35,8 +36,8 @@ def pblite_options(
     *,
     combine: str = "learned",
     scale: float = 1,
-    weights: Weights | images.FilePath | None = None,
-    vocabulary: Vocabulary | images.FilePath | None = None,
+    weights: Weights | FilePath | None = None,
+    vocabulary: Vocabulary | FilePath | None = None,
     bank: ArrayLike | None = None,
     clusters: Sequence[int] | None = None,
     radii: Iterable[int] | None = None,
@@ -77,7 +78,7 @@ def pblite_options(
 
 
 def _network(
-    combine: str, weights: Weights | images.FilePath | None, **classic_only: object
+    combine: str, weights: Weights | FilePath | None, **classic_only: object
 ) -> Weights | None:
     if checks.one_of(combine, COMBINERS, "combine") == "classic":
         if weights is not None:

@@ -46,7 +46,8 @@ def color_planes(
     tones = _TONES[checks.one_of(color_space, COLOR_SPACES, "color_space")]
     low, high = value_range(pixels, known)
     if by_table := xp is np and pixels.dtype == np.uint8:
-        tones = tones.take(_stretch(np.arange(256), low.ravel(), high.ravel()), 1)
+        table: NDArray[np.uint8] = _stretch(np.arange(256), low.ravel(), high.ravel())
+        tones = tones.take(table, 1)
     planes: Floats = arrays.empty(pixels, (*batch, 4, height, width))
 
     def band(rows: slice) -> None:

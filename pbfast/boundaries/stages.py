@@ -64,6 +64,13 @@ class Stages:
         return self._gradient(maps.COLOR)
 
     @cached_property
+    def strongest_gradients(self) -> Floats:
+        """(3, H, W): Tg, Bg and Cg, each as its mean over radii at the strongest orientation."""
+        engine = self._engine()
+        with engine.active():
+            return self._joined([gradients.strongest(m, self._discs, engine) for m in self._labels])
+
+    @cached_property
     def _labels(self) -> list[Labels]:
         engine, pieces = self._engine(), []
         for cues in self._pieces:

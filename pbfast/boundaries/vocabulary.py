@@ -18,8 +18,7 @@ from pbfast.backends.protocol import SeparableBank
 from pbfast.boundaries import archives, maps, scaling
 from pbfast.boundaries.planes import Levels, color_planes, value_range
 from pbfast.boundaries.settings import Settings
-from pbfast.files import written_whole
-from pbfast.images import FilePath
+from pbfast.files import FilePath, written_whole
 
 FORMAT = 1
 MAX_FRAMES = 16

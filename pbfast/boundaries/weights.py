@@ -15,8 +15,7 @@ from pbfast.backends.protocol import Floats
 from pbfast.boundaries import archives
 from pbfast.boundaries.layers import kernel_shapes
 from pbfast.boundaries.settings import Settings
-from pbfast.files import written_whole
-from pbfast.images import FilePath
+from pbfast.files import FilePath, written_whole
 
 FORMAT = 1
 _KERNEL_DTYPE = np.float16

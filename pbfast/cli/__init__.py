@@ -1,13 +1,15 @@
 """The `pbfast` command: argument parsing only."""
 
 import sys
+import warnings
 from importlib.metadata import version
 from typing import Annotated
 
+import PIL.Image
 import typer
 
 from pbfast import backends
-from pbfast.cli import detect, fit, score
+from pbfast.cli import detect, explain, fit, score
 
 app = typer.Typer(
     add_completion=False,
@@ -15,7 +17,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (detect.detect, score.score, fit.fit):
+for command in (detect.detect, explain.explain, score.score, fit.fit):
     app.command()(command)
 
 
@@ -41,6 +43,7 @@ def _options(
 
 
 def main() -> None:
+    warnings.simplefilter("error", PIL.Image.DecompressionBombWarning)  # we refuse those files
     try:
         app()
     except (ValueError, OSError, ModuleNotFoundError) as error:

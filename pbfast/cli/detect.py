@@ -4,63 +4,85 @@ from typing import Annotated
 
 import typer
 from tqdm import tqdm
-from typer import Argument, Option
+from typer import Option
 
-from pbfast import batch, jobs
+from pbfast.batch import cluster, jobs, local
+from pbfast.batch.request import Request
+from pbfast.batch.results import Style
 from pbfast.cli import options
-
-_BASELINE_HELP = "For classic: your own map, or a folder of maps named as the images are."
 
 
 def detect(
-    inputs: Annotated[list[Path], Argument(metavar="INPUT...", help="Image files or folders.")],
-    out: Annotated[Path, Option("--out", "-o", help="The folder for the results.")],
+    inputs: options.Inputs,
+    out: options.Out,
+    format: Annotated[str, Option(help="png (8 bits), png16 or npy (float32).")] = "png",
+    invert: Annotated[bool, Option("--invert", help="Black on white.")] = False,
+    threshold: Annotated[float | None, Option(help="Binary edges: pb above this.")] = None,
+    overlay: Annotated[bool, Option("--overlay", help="Draw them over the photo.")] = False,
+    frames: Annotated[bool, Option("--frames", help="A file for each frame of a video.")] = False,
     combine: Annotated[str, Option(help="Step 4: learned or classic.")] = "learned",
-    scale: Annotated[
-        float, Option(help="Detect at this share of the size, for coarse structure.")
-    ] = 1,
-    weights: Annotated[Path | None, Option(help="From pbfast fit.")] = None,
+    scale: options.Scale = 1,
+    weights: options.Weights = None,
+    vocabulary: Annotated[Path | None, Option(help="From pbfast.fit_vocabulary.")] = None,
     clusters: options.Clusters = None,
     radii: options.Radii = None,
     orientations: options.Orientations = None,
     color_space: options.ColorSpace = None,
-    seed: Annotated[int, Option(help="Seeds k-means.")] = 0,
-    canny_weight: Annotated[
-        float | None, Option(help="For classic: Canny's share of the baseline.")
-    ] = None,
-    sobel: Annotated[Path | None, Option(exists=True, help=_BASELINE_HELP)] = None,
-    canny: Annotated[Path | None, Option(exists=True, help=_BASELINE_HELP)] = None,
-    backend: Annotated[str | None, Option(help="native or numpy.")] = None,
+    seed: options.KMeansSeed = 0,
+    canny_weight: options.CannyWeight = None,
+    sobel: options.Baseline = None,
+    canny: options.Baseline = None,
+    backend: Annotated[str | None, Option(help="native, numba, torch or numpy.")] = None,
+    device: Annotated[str | None, Option(help="Such as cuda; files then go in batches.")] = None,
     threads: options.Threads = None,
+    scheduler: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Run on this Dask scheduler's workers.")
+    ] = None,
 ) -> None:
-    """Find the boundaries in images, and save them as PNG files, white on black.
+    """Find the boundaries in images and videos, and save them, by default as white on black PNG.
 
-    Options default to those of pbfast.pblite. Example: pbfast detect photos/ -o edges/
+    Run it again to finish an interrupted job. Example: pbfast detect photos/ -o edges/
     """
     given = options.settings(clusters, radii, orientations, color_space) | {
         "combine": combine,
-        "scale": scale,
-        "weights": weights,
+        "scale": float(scale),
+        "weights": weights and weights.absolute(),
+        "vocabulary": vocabulary and vocabulary.absolute(),
         "seed": seed,
         "canny_weight": canny_weight,
         "backend": backend,
+        "device": device,
     }
-    baselines = {name: path for name, path in (("sobel", sobel), ("canny", canny)) if path}
-    todo = jobs.plan(inputs, out)
-    failed = []
-    with tqdm(total=len(todo), unit="image", disable=None, leave=False) as bar:
+    style = Style(format, invert, threshold, overlay)
+    request = Request(given, style, options.baselines(sobel, canny), frames)
+    todo = request.plan(inputs, out)
+    outcomes: dict[jobs.Job, local.Outcome] = {}
+    left = {job: job.input.pages for job in todo}
+    with tqdm(total=sum(left.values()), unit="image", disable=None, leave=False) as bar:
 
-        def finished(job: jobs.Job, error: Exception | None) -> None:
-            bar.update()
-            if error is not None:
-                failed.append(job)
-                named = str(job.source) in str(error)
-                bar.write(
-                    f"pbfast: {error}" if named else f"pbfast: {job.source}: {error}", sys.stderr
-                )
+        def say(message: str) -> None:
+            bar.write(f"pbfast: {message}", sys.stderr)
 
-        batch.detect(todo, finished, threads, baselines, **given)
-    place = todo[0].target if len(todo) == 1 and not failed else out
-    print(f"{len(todo) - len(failed)} of {len(todo)} done: {place}")
+        def advanced(job: jobs.Job, pages: int = 1) -> None:
+            left[job] -= pages
+            bar.update(pages)
+
+        def finished(outcome: local.Outcome) -> None:
+            outcomes[outcome.job] = outcome
+            advanced(outcome.job, left[outcome.job])
+            if outcome.error:
+                say(outcome.error)
+
+        if scheduler:
+            cluster.run(scheduler, request, threads, todo, finished, say)
+        else:
+            local.Run(request, threads, finished, advanced)(todo)
+    jobs.tidy(todo, lambda job: request.targets(job, outcomes[job].pages))
+    failed = sum(bool(outcome.error) for outcome in outcomes.values())
+    earlier = sum(outcome.was_done for outcome in outcomes.values())
+    first, *others = request.targets(todo[0])
+    place = out if others or failed or len(todo) > 1 else out / first.relative_to(out.absolute())
+    detail = f" ({earlier} by an earlier run)" if earlier else ""
+    print(f"{len(todo) - failed} of {len(todo)} done{detail}: {place}")
     if failed:
         raise typer.Exit(1)

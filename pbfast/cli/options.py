@@ -1,9 +1,22 @@
 """Options that several commands share."""
 
+from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Option
+from typer import Argument, Option
 
+from pbfast import images
+
+Inputs = Annotated[list[Path], Argument(metavar="INPUT...", help="Files or folders.")]
+Out = Annotated[Path, Option("--out", "-o", help="The folder for the results.")]
+Scale = Annotated[float, Option(help="Detect at this share of the size, for coarse structure.")]
+Weights = Annotated[Path | None, Option(help="From pbfast fit.")]
+KMeansSeed = Annotated[int, Option(help="Seeds k-means.")]
+CannyWeight = Annotated[float | None, Option(help="For classic: Canny's share of the baseline.")]
+Baseline = Annotated[
+    Path | None,
+    Option(exists=True, help="For classic: your own map, or a folder of maps named as the images."),
+]
 Clusters = Annotated[
     str | None, Option(metavar="T,B,C", help="Texton, brightness and colour labels.")
 ]
@@ -26,6 +39,11 @@ def settings(
         "orientations": orientations,
         "color_space": color_space,
     }
+
+
+def baselines(sobel: Path | None, canny: Path | None) -> dict[str, images.Maps]:
+    given = {"sobel": sobel, "canny": canny}
+    return {name: images.Maps(path.absolute()) for name, path in given.items() if path}
 
 
 def _integers(text: str | None, option: str) -> list[int] | None:

@@ -3,14 +3,14 @@
 from collections.abc import Mapping
 
 import numpy as np
-from matplotlib.figure import Figure
 
+from pbfast.figures.sheet import PLAIN, Sheet, printable
 from pbfast.scoring.metrics import Score
 
 
-def precision_recall(scores: Mapping[str, Score]) -> Figure:
+def precision_recall(scores: Mapping[str, Score]) -> Sheet:
     """Each detector's curve, with a dot where it reaches its ODS, over lines of equal F."""
-    figure = Figure(figsize=(5.5, 5.5), dpi=150, layout="constrained")
+    figure = Sheet(figsize=(5.5, 5.5), dpi=150, layout="constrained")
     axes = figure.add_subplot(
         xlim=(0, 1), ylim=(0, 1), xlabel="Recall", ylabel="Precision", aspect=1
     )
@@ -25,7 +25,7 @@ def precision_recall(scores: Mapping[str, Score]) -> Figure:
         (line,) = axes.plot(score.curve.recall[found], score.curve.precision[found], linewidth=2)
         axes.plot(score.best.recall, score.best.precision, "o", color=line.get_color())
         lines.append(line)
-        labels.append(f"{name} (ODS {score.ods:.3f})")
+        labels.append(f"{printable(name)} (ODS {score.ods:.3f})")
     for text in axes.legend(lines, labels, loc="lower left").get_texts():
-        text.set(parse_math=False, usetex=False)
+        text.set(**PLAIN)
     return figure

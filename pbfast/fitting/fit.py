@@ -10,7 +10,8 @@ from pbfast.boundaries.planes import eight_bit
 from pbfast.boundaries.settings import Settings
 from pbfast.boundaries.weights import Weights, load
 from pbfast.extensions import require
-from pbfast.images import FilePath, Image, pixels
+from pbfast.files import FilePath
+from pbfast.images import Image, pixels
 from pbfast.scoring.truth import Truth, annotators, named, paired
 
 STEPS, RATE, DRAWINGS = 4000, 0.0035, 0.08

@@ -7,7 +7,7 @@ one map for each annotator. Subfolders are searched.
 from collections.abc import Collection
 from pathlib import Path
 
-from pbfast import files, images
+from pbfast import decoding, files, images
 
 
 def pairs(folder: Path, truth: Path, only: Collection[str] | None = None) -> dict[Path, list[Path]]:
@@ -15,9 +15,9 @@ def pairs(folder: Path, truth: Path, only: Collection[str] | None = None) -> dic
 
     `only` names the images to take.
     """
-    given = files.ByStem(folder, images.suffixes())
+    given = files.ByStem(folder, images.map_suffixes())
     truths: dict[str, list[Path]] = {}
-    for file in files.under(truth, images.suffixes() | {".mat"}):
+    for file in files.under(truth, decoding.suffixes() | {".mat"}):
         in_own_folder = file.parent != truth and file.parent.name in given.files
         name = file.parent.name if in_own_folder else file.stem
         if name in truths and not in_own_folder:

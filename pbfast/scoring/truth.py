@@ -11,6 +11,7 @@ import PIL.Image
 from numpy.typing import NDArray
 
 from pbfast import images
+from pbfast.files import FilePath
 from pbfast.scoring._matching import thin
 
 # One annotator's map, a BSDS .mat file of several, a stack of maps, or a list of any of these.
@@ -90,7 +91,7 @@ def _borders(labels: NDArray[Any]) -> NDArray[np.bool_]:
     return thin(borders)
 
 
-def _read_mat(path: images.FilePath) -> list[NDArray[np.bool_]]:
+def _read_mat(path: FilePath) -> list[NDArray[np.bool_]]:
     from scipy.io import loadmat
 
     with Path(path).open("rb") as file:

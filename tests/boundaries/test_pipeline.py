@@ -19,6 +19,7 @@ def test_classic_is_the_published_formula_at_every_pixel(backend, photo):
     assert [len(np.unique(labels)) for labels in (s.textons, s.brightness, s.color)] == [64, 16, 16]
     assert s.texton_gradient.shape == (3, 8, 150, 128)
     np.testing.assert_allclose(s.pb, classic_formula(s), atol=2e-5)
+    np.testing.assert_allclose(s.strongest_gradients[2], s.color_gradient.mean(0).max(0), atol=1e-6)
     np.testing.assert_array_equal(s.pb, pbfast.pblite(photo, combine="classic", backend=backend))
     np.testing.assert_array_equal(s.sobel, pbfast.sobel(photo, backend=backend))
     np.testing.assert_array_equal(s.canny, pbfast.canny(photo, backend=backend))

@@ -1,5 +1,6 @@
 import sys
 
+import PIL.Image
 import pytest
 
 from pbfast import cli
@@ -18,3 +19,13 @@ def run(tmp_path, monkeypatch, capsys):
         return bool(stop.value.code), "".join(capsys.readouterr()) + message
 
     return run
+
+
+@pytest.fixture
+def save(tmp_path, photo):
+    def save(*names, **options):
+        for name in names:
+            (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+            PIL.Image.fromarray(photo).save(tmp_path / name, **options)
+
+    return save

@@ -1,29 +1,14 @@
+import json
 import subprocess
 import sys
 
 import numpy as np
 import PIL.Image
 import pytest
+from outputs import assert_shows, files
 
 import pbfast
-
-
-@pytest.fixture
-def save(tmp_path, photo):
-    def save(*names, **options):
-        for name in names:
-            (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-            PIL.Image.fromarray(photo).save(tmp_path / name, **options)
-
-    return save
-
-
-def files(folder):
-    return {str(path.relative_to(folder)) for path in folder.rglob("*") if path.is_file()}
-
-
-def assert_shows(path, pb):
-    np.testing.assert_allclose(pbfast.read_image(path), pb * 255, atol=0.501)
+from pbfast.batch import detector
 
 
 def test_a_folder_keeps_its_layout_and_ignores_what_is_no_image(run, save, tmp_path, photo):
@@ -102,6 +87,11 @@ def test_bad_files_are_named_and_the_rest_are_done(run, save, tmp_path):
         ("a.png --threads 0", "threads"),
         ("a.png b.png --radii 2", "--combine classic"),
         ("a.png b.png --sobel a.png", "--combine classic"),
+        ("a.png --format jpg", "--format"),
+        ("a.png --threshold 2", "--threshold"),
+        ("a.png --overlay --invert", "--overlay"),
+        ("a.png b.png --device cuda:99", "not available"),
+        ("a.png b.png --backend gpu", "backend must be"),
         ("a.png --weights b.png", "b.png does not hold weights"),
     ],
 )
@@ -111,6 +101,69 @@ def test_a_mistake_gets_one_line(run, save, line, cause):
     assert failed
     assert cause in printed
     assert "\n" not in printed
+
+
+@pytest.mark.parametrize(
+    ("option", "want"),
+    [
+        ("--format png16", lambda pb: pb * 65535),
+        ("--invert", lambda pb: 255 - pb * 255),
+        ("--threshold 0.2", lambda pb: 255 * (pb > 0.2)),
+        ("--threshold 0.2 --invert", lambda pb: 255 * (pb <= 0.2)),
+    ],
+)
+def test_other_forms_of_output(run, save, photo, option, want):
+    save("a.png")
+    run(f"detect a.png -o out {option}")
+    np.testing.assert_allclose(
+        pbfast.read_image("out/a.png"), want(pbfast.pblite(photo)), atol=0.51
+    )
+
+
+def test_npy_files_are_exact_and_can_be_scored(run, save, tmp_path, photo):
+    save("a.png")
+    run("detect a.png -o out --format npy")
+    pb = pbfast.pblite(photo)
+    np.testing.assert_array_equal(np.load("out/a.npy", mmap_mode="r"), pb)
+    (tmp_path / "truth").mkdir()
+    PIL.Image.fromarray(pb > 0.3).save("truth/a.png")
+    assert json.loads(run("score out truth --json")[1])["ods"] > 0.95
+
+
+def test_an_overlay_changes_the_photo_on_the_lines_only(run, save, photo):
+    save("a.png")
+    run("detect a.png -o out --overlay --threshold 0.2")
+    lines = pbfast.pblite(photo)[..., None] > 0.2
+    np.testing.assert_array_equal(
+        pbfast.read_image("out/a.png"), np.where(lines, (255, 0, 80), photo)
+    )
+
+
+def test_files_of_mixed_kinds_go_to_torch_in_batches(run, save, photo, device, monkeypatch):
+    save("in/a.png", "in/b.png", "in/c.png")
+    PIL.Image.fromarray(photo[..., 0]).save("in/grey.png")
+    PIL.Image.fromarray(np.full((150, 128), np.nan, "f")).save("in/nan.tif")
+    PIL.Image.fromarray(photo[:99]).save("in/short.png")
+    shapes = []
+
+    def watched(batch, **options):
+        shapes.append(tuple(batch.shape))
+        return pbfast.pblite(batch, **options)
+
+    monkeypatch.setattr(detector, "pblite", watched)
+    monkeypatch.setattr("pbfast.backends.torch._CPU_PIXELS", 10**6)
+    _, printed = run(f"detect in -o out --backend torch --device {device}")
+    assert "nan.tif: the image contains NaN" in printed
+    assert sorted(shapes) == [(1, 1, 150, 128), (1, 3, 99, 128), (3, 3, 150, 128)]
+    for name in ("b.png", "grey.png", "short.png"):
+        gaps = pbfast.read_image(f"out/{name}") - 255 * pbfast.pblite(f"in/{name}")
+        assert np.mean(np.abs(gaps) > 8) < 0.003
+
+
+def test_every_kind_of_file_gets_its_maps(run, data, tmp_path):
+    (tmp_path / "in").symlink_to(data / "formats")
+    assert run("detect in -o out --combine classic") == (False, "129 of 129 done: out\n")
+    assert len(list(tmp_path.glob("out/pillow/iss634.gif-*.png"))) == 42
 
 
 def test_the_version_names_the_back_end():

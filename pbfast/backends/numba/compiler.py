@@ -9,6 +9,7 @@ from numba import njit, types
 _F = TypeVar("_F", bound=Callable[..., Any])
 
 _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": {"contract"}}
+_NOT_FOR_PYTHON: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 
 
 def reads(dimensions: int, dtype: Any = types.float32) -> Any:
@@ -38,4 +39,4 @@ def kernel(*arguments: Any) -> Callable[[Callable[..., Any]], Callable[..., Any]
 
 def inner(function: _F) -> _F:
     """A function that kernels call."""
-    return cast(_F, njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)(function))
+    return cast(_F, njit(**_OPTIONS, **_NOT_FOR_PYTHON)(function))

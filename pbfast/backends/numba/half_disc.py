@@ -201,6 +201,7 @@ def _disc(
         if kept_radii == 1 and r + 1 < len(areas):
             continue
         for m in range(maps):
-            mine, results = load_slots(owned, m * SLOTS), out[m, min(r, kept_radii - 1)]
+            mine, radius = load_slots(owned, m * SLOTS), np.uintp(min(r, kept_radii - 1))
             for k in range(orientations):
-                results[k - orientations // 2, pixel] += total(load_slots(terms, k * SLOTS) * mine)
+                value = total(load_slots(terms, k * SLOTS) * mine)
+                out[m, radius, k - orientations // 2, np.uintp(pixel)] += value

@@ -23,17 +23,17 @@ SLOTS = 64  # the lanes of a vector of counts
 _INDEX = ir.IntType(32)
 
 
-class Vector(types.Type):  # type: ignore[misc]
+class Vector(types.Type):
     def __init__(self, dtype: Any, lanes: int) -> None:
         self.dtype, self.lanes = dtype, lanes
         super().__init__(f"Vector({dtype}, {lanes})")
 
 
-@register_model(Vector)  # type: ignore[untyped-decorator]
-class _Model(models.PrimitiveModel):  # type: ignore[misc]
+@register_model(Vector)
+class _Model(models.PrimitiveModel):
     def __init__(self, manager: Any, kind: Vector) -> None:
         element = manager.lookup(kind.dtype).get_value_type()
-        super().__init__(manager, kind, ir.VectorType(element, kind.lanes))
+        super().__init__(manager, kind, ir.VectorType(element, kind.lanes))  # type: ignore[no-untyped-call]
 
 
 def _operation(typer: Callable[..., tuple[Any, Callable[..., Any]]]) -> Any:
@@ -52,7 +52,9 @@ def _loader(lanes: int) -> Any:
 
         def code(context: Any, builder: Any, _: Any, values: Any) -> Any:
             vector = context.get_value_type(kind)
-            return builder.load(_address(context, builder, array, *values, vector), align=1)
+            return builder.load(
+                _address(context, builder, array, values[0], values[1], vector), align=1
+            )
 
         return kind(array, types.intp), code
 
@@ -65,7 +67,7 @@ load, load_slots = _loader(LANES), _loader(SLOTS)
 @_operation
 def store(_: Any, array: Any, at: Any, vector: Any) -> Any:
     def code(context: Any, builder: Any, _: Any, values: Any) -> None:
-        address = _address(context, builder, array, *values[:2], values[2].type)
+        address = _address(context, builder, array, values[0], values[1], values[2].type)
         builder.store(values[2], address, align=1)
 
     return types.void(array, types.intp, Vector(array.dtype, vector.lanes)), code

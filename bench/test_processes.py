@@ -1,0 +1,96 @@
+"""What only a process of its own shows: start-up, peak memory, and whole commands."""
+
+import os
+import shutil
+import subprocess
+import sys
+import time
+
+import numpy as np
+import PIL.Image
+import pytest
+import targets
+
+import pbfast
+
+# The kernel's own mark, because `ru_maxrss` starts at the size of the parent.
+PEAK = "print(next(l for l in open('/proc/self/status') if 'VmHWM' in l).split()[1])"
+on_linux = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+
+
+def python(code):
+    return subprocess.check_output([sys.executable, "-c", code], text=True)
+
+
+def peak_bytes(code):
+    return 1024 * int(python(f"{code}\n{PEAK}").split()[-1])
+
+
+def command(*arguments):
+    subprocess.run([sys.executable, "-m", "pbfast", *arguments], check=True, capture_output=True)
+
+
+@pytest.mark.parametrize("backend", ["native", "numba"])
+def test_first_call(note, photos, tmp_path, backend):
+    np.save(path := tmp_path / "photo.npy", photos[0])
+    call = f"import pbfast, numpy; pbfast.pblite(numpy.load('{path}'), backend='{backend}')"
+    code = f"import time; t = time.perf_counter(); {call}; print(time.perf_counter() - t)"
+    seconds = np.median([float(python(code)) for _ in range(5)])
+    met = targets.verdict(seconds < targets.FIRST_CALL_SECONDS[backend])
+    note(f"Import and first call, {backend}: {seconds:.2f} s: {met}")
+
+
+@on_linux
+@pytest.mark.parametrize("combine", ["learned", "classic"])
+@pytest.mark.parametrize(("width", "height"), [(4000, 3000), (12_000, 8400)])
+def test_peak_memory(note, mosaic, tmp_path, combine, width, height):
+    PIL.Image.fromarray(mosaic(width, height)).save(path := tmp_path / "large.jpg")
+    peak = peak_bytes(f"import pbfast; pbfast.pblite('{path}', combine='{combine}')")
+    allowed = targets.BASE_BYTES + targets.BYTES_PER_PIXEL * width * height
+    met = targets.verdict(peak <= allowed)
+    note(
+        f"Peak, {combine}, {width}x{height} file: {peak / 1e6:,.0f} of {allowed / 1e6:,.0f} MB: {met}"
+    )
+
+
+@on_linux
+def test_memory_over_many_files(note, photos, tmp_path):
+    PIL.Image.fromarray(photos[0][:120, :160]).save(tmp_path / "one.jpg")
+    for count in (500, 5000):
+        (folder := tmp_path / str(count)).mkdir()
+        for i in range(count):
+            os.link(tmp_path / "one.jpg", folder / f"{i}.jpg")
+        arguments = ["detect", str(folder), "-o", str(folder)]
+        peak = peak_bytes(f"from pbfast.cli import app; app({arguments}, standalone_mode=False)")
+        note(f"Peak, pbfast detect on {count:,} files: {peak / 1e6:.0f} MB")
+
+
+def test_detect(race, note, data, tmp_path):
+    folder, out = data / "BSDS500/images", tmp_path / "out"
+    arrays = [pbfast.read_image(path) for path in folder.glob("*/*.jpg")]
+    if not arrays:
+        pytest.skip("no BSDS500")
+
+    def afresh(_):
+        shutil.rmtree(out, ignore_errors=True)
+        command("detect", folder, "-o", out)
+
+    loop = lambda images: [pbfast.pblite(image).shape for image in images]  # noqa: E731
+    contenders = {"pbfast detect": (afresh, [None]), "a loop over arrays": (loop, [arrays])}
+    race({"500 BSDS images": contenders}, 0.1)
+    start = time.perf_counter()
+    command("detect", folder, "-o", out)
+    note(f"pbfast detect on 500 finished files: {time.perf_counter() - start:.1f} s")
+
+
+def test_score_and_explain(race, data, tmp_path):
+    maps, truth = data / "bsds-reference/gpb-owt-ucm/maps", data / "BSDS500/groundTruth/test"
+    if not maps.is_dir():
+        pytest.skip("no BSDS500 reference maps")
+    jobs = {
+        "pbfast score, 200 gPb maps": ["score", maps, truth],
+        "pbfast explain, demo photo": ["explain", "-o", tmp_path],
+    }
+    race(
+        {job: {"command": (lambda line: command(*line), [line])} for job, line in jobs.items()}, 0.1
+    )

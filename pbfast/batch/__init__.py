@@ -1,0 +1,1 @@
+"""From files to files: what is read, where it goes, and who does the work."""

@@ -1,0 +1,67 @@
+"""Running jobs on Dask workers, which see the same files under the same paths."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from pbfast.batch import local
+from pbfast.batch.jobs import Job
+from pbfast.batch.local import Outcome
+from pbfast.batch.request import Request
+from pbfast.extensions import require
+
+_MOST_IN_A_CHUNK = 16
+_CHUNKS_A_THREAD = 2  # in flight: one at work, one waiting
+_CONNECT_SECONDS = 10
+
+
+def run(
+    address: str,
+    request: Request,
+    thread_count: int | None,
+    todo: Sequence[Job],
+    finished: Callable[[Outcome], object],
+    say: Callable[[str], object],
+) -> None:
+    """Dask gives a lost worker's chunks to another, which skips the files that are finished."""
+    require("distributed", "--scheduler", "cluster")
+    import distributed
+
+    dask: Any = distributed
+    try:
+        connection = dask.Client(address, timeout=_CONNECT_SECONDS)
+    except (OSError, ValueError) as error:
+        raise ValueError(f"no Dask scheduler answers at {address}: {error}") from error
+    with connection as client:
+        if not client.nthreads():
+            say(f"waiting for a worker: start one with `dask worker {address}`")
+            client.wait_for_workers(1)
+
+        def room() -> int:
+            return _CHUNKS_A_THREAD * (sum(client.nthreads().values()) or 1)
+
+        # As the result of a task, the request goes to each worker once, and survives their loss.
+        sent = client.submit(lambda: request, pure=False)
+        waiting = local.chunks(todo, min(len(todo) // room(), _MOST_IN_A_CHUNK) or 1)
+        flying: dict[Any, list[Job]] = {}
+        while True:
+            for _, chunk in zip(range(room() - len(flying)), waiting, strict=False):
+                flying[client.submit(_work, sent, thread_count or 1, tuple(chunk), pure=False)] = (
+                    chunk
+                )
+            if not flying:
+                return
+            for future in dask.wait(list(flying), return_when="FIRST_COMPLETED").done:
+                chunk = flying.pop(future)
+                try:
+                    outcomes = future.result()
+                except dask.KilledWorker:
+                    lost = RuntimeError("its chunk of files ended several workers")
+                    outcomes = [Outcome(job, job.input.naming(lost)) for job in chunk]
+                for outcome in outcomes:
+                    finished(outcome)
+
+
+def _work(request: Request, thread_count: int, chunk: Sequence[Job]) -> list[Outcome]:
+    outcomes: list[Outcome] = []
+    local.Run(request, thread_count, outcomes.append)(chunk)
+    return outcomes

@@ -1,0 +1,50 @@
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from tqdm import tqdm
+from typer import Argument
+
+from pbfast.cli import options
+
+
+def explain(
+    out: options.Out,
+    inputs: Annotated[
+        list[Path] | None,
+        Argument(metavar="[IMAGE]...", help="Files or folders; by default, a demo photo."),
+    ] = None,
+    scale: options.Scale = 1,
+    weights: options.Weights = None,
+    clusters: options.Clusters = None,
+    radii: options.Radii = None,
+    orientations: options.Orientations = None,
+    color_space: options.ColorSpace = None,
+    seed: options.KMeansSeed = 0,
+    canny_weight: options.CannyWeight = None,
+    sobel: options.Baseline = None,
+    canny: options.Baseline = None,
+    threads: options.Threads = None,
+) -> None:
+    """Draw every step of pb-lite: the filters, the half discs, and each image's maps and results.
+
+    Example: pbfast explain photo.jpg -o figures/
+    """
+    from pbfast.figures import explanation
+
+    given = options.settings(clusters, radii, orientations, color_space)
+    given |= {"scale": scale, "weights": weights, "seed": seed, "canny_weight": canny_weight}
+    saved, failed = [], []
+    with tqdm(unit="figure", disable=None, leave=False) as bar:
+        baselines = options.baselines(sobel, canny)
+        for result in explanation.saved(inputs or [], out, baselines, threads=threads, **given):
+            bar.update()
+            if isinstance(result, Path):
+                saved.append(result)
+            else:
+                failed.append(result)
+                bar.write(f"pbfast: {result}", sys.stderr)
+    print(f"{len(saved)} figures: {out}")
+    if failed:
+        raise typer.Exit(1)

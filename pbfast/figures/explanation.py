@@ -1,0 +1,122 @@
+"""All the figures of `pbfast explain`."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from matplotlib.cbook import get_sample_data
+
+from pbfast import images
+from pbfast.batch import jobs
+from pbfast.boundaries.options import pblite_options
+from pbfast.boundaries.pipeline import pblite, stages
+from pbfast.boundaries.planes import eight_bit
+from pbfast.figures import filters, steps
+from pbfast.figures.sheet import Sheet
+
+_OF_EACH_IMAGE = "-maps", "-gradients", "-boundaries"
+_OF_BOTH = "scale", "seed", "backend", "device", "threads"  # forms of step 4
+
+
+class Explanation:
+    """Draws image after image, and keeps only their thumbnails for the contact sheet."""
+
+    def __init__(self, count: int, weights: Any = None, **options: Any) -> None:
+        self._bgr: bool = options.pop("bgr", False)
+        self._classic: dict[str, Any] = options | {"combine": "classic"}
+        self._learned = {name: options[name] for name in _OF_BOTH if name in options}
+        self._learned["weights"] = weights
+        pblite_options(np.zeros((1, 1)), **self._learned)
+        self._settings = pblite_options(np.zeros((1, 1)), **self._classic).settings
+        self._side = steps.thumbnail_side(count)
+        self.thumbnails: list[steps.Results] = []
+
+    def of_the_method(self) -> Iterator[tuple[str, Sheet]]:
+        yield "dog-bank", filters.dog_bank()
+        for variant in ("small", "large"):
+            yield f"lm-{variant}-bank", filters.lm_bank(variant)
+        yield "gabor-bank", filters.gabor_bank()
+        yield (
+            "half-discs",
+            filters.half_disc_masks(self._settings.radii, self._settings.orientations),
+        )
+
+    def of_an_image(self, name: str, image: images.Image, supplied: dict[str, Any]) -> list[Sheet]:
+        pixels = images.pixels(image, self._bgr)
+        s = stages(pixels, **self._classic | supplied)
+        given = {
+            name: ", supplied" * (supplied.get(name) is not None) for name in ("sobel", "canny")
+        }
+        maps = {
+            f"Sobel{given['sobel']}": s.sobel,
+            f"Canny{given['canny']}": s.canny,
+            "pb-lite, classic": s.pb,
+            "pb-lite, learned": pblite(pixels, **self._learned),
+        }
+        photo = eight_bit(pixels)
+        self.thumbnails.append(steps.Results.of(name, photo, maps, self._side))
+        return [
+            steps.label_maps(name, photo, s),
+            steps.gradients(name, photo, s),
+            steps.boundaries(name, photo, maps),
+        ]
+
+
+def demo_photo() -> Path:
+    return Path(str(get_sample_data("grace_hopper.jpg", asfileobj=False)))
+
+
+def drawn(
+    given: Sequence[images.Image], baselines: Mapping[str, Any], **options: Any
+) -> dict[str, Sheet]:
+    given = given or [demo_photo()]
+    explanation = Explanation(len(given), **options)
+    figures = dict(explanation.of_the_method())
+    for i, image in enumerate(given, 1):
+        path = Path(image) if isinstance(image, str | os.PathLike) else Path(f"image-{i}")
+        stem = path.stem
+        while f"{stem}-maps" in figures:
+            stem += f"-{i}"
+        supplied = {
+            name: images.Maps(Path(maps)).of(path) if isinstance(maps, str | os.PathLike) else maps
+            for name, maps in baselines.items()
+        }
+        sheets = explanation.of_an_image(path.name, image, supplied)
+        figures |= {stem + part: sheet for part, sheet in zip(_OF_EACH_IMAGE, sheets, strict=True)}
+    return figures | {"contact-sheet": steps.contact_sheet(explanation.thumbnails)}
+
+
+def saved(
+    given: Sequence[Path], out: Path, baselines: Mapping[str, images.Maps], **options: Any
+) -> Iterator[Path | str]:
+    """Each file as it is written, or what is wrong with an image."""
+    inputs = jobs.find(given or [demo_photo()], out)
+    names, explanation = (
+        jobs.Names(out, inputs),
+        Explanation(sum(i.pages for i in inputs), **options),
+    )
+
+    def save(sheet: Sheet, name: str) -> Path:
+        stem = names.stem([Path(name)], [".png"])
+        sheet.save(target := stem.with_name(f"{stem.name}.png"))
+        return target
+
+    for name, sheet in explanation.of_the_method():
+        yield save(sheet, name)
+    for one in inputs:
+        endings = [[f"{number}{part}.png" for part in _OF_EACH_IMAGE] for number in one.numbers()]
+        job = names.job(one, [ending for page in endings for ending in page])
+        try:
+            supplied = {name: maps.of(one.path) for name, maps in baselines.items()}
+            for page, pixels in enumerate(images.pages(one.path)):
+                title = f"{one.name}, page {page + 1}" if one.pages > 1 else str(one.name)
+                sheets = explanation.of_an_image(title, pixels, supplied)
+                for sheet, ending in zip(sheets, endings[page], strict=True):
+                    sheet.save(job.target(ending))
+                    yield job.target(ending)
+        except ValueError as error:
+            yield one.naming(error)
+    if explanation.thumbnails:
+        yield save(steps.contact_sheet(explanation.thumbnails), "contact-sheet")

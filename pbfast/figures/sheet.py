@@ -1,0 +1,114 @@
+"""What all figures share: a grid of pictures laid out in inches, and users' text kept as text."""
+
+from collections.abc import Sequence
+from io import BytesIO
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
+from matplotlib.figure import Figure
+from matplotlib.text import Text
+from numpy.typing import NDArray
+
+from pbfast import files
+from pbfast.batch.results import SOFTWARE
+
+DPI = 200
+PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}
+
+_MARGIN, _TITLE, _HEADING, _BAR = 0.08, 0.34, 0.24, 0.5  # inches
+
+
+class Sheet(Figure):
+    """A figure that shows itself in a notebook, with or without pyplot."""
+
+    def _repr_png_(self) -> bytes:
+        content = BytesIO()
+        self.savefig(content, format="png", dpi=self.dpi)
+        return content.getvalue()
+
+    def save(self, path: Path) -> None:
+        """As a PNG file that counts as a result of pbfast."""
+        with files.written_whole(path) as file:
+            self.savefig(
+                file,
+                format="png",
+                dpi=self.dpi,
+                metadata={"Software": SOFTWARE},
+                pil_kwargs={"compress_level": 3},
+            )
+
+
+class Grid:
+    """Rows of panels of one width, with headings over the columns and labels beside the rows."""
+
+    def __init__(
+        self,
+        title: str,
+        columns: Sequence[str],
+        rows: Sequence[str],
+        width: float,
+        heights: float | Sequence[float],
+        *,
+        gap: float = 0.06,
+        side: float = 0,
+        bars: bool = False,
+        dpi: float = DPI,
+    ) -> None:
+        """`side` is the room for the rows' labels, and `bars` makes room for colour bars."""
+        self._heights = np.broadcast_to(heights, len(rows))
+        self._width, self._lefts = width, _MARGIN + side + (width + gap) * np.arange(len(columns))
+        self._bottoms = _MARGIN + _BAR * bars + (self._heights + gap)[::-1].cumsum()[::-1]
+        self._bottoms -= self._heights + gap
+        top = self._bottoms[0] + self._heights[0]
+        headings = _HEADING * max(heading.count("\n") * 0.7 + 1 for heading in columns)
+        self._size = self._lefts[-1] + width + _MARGIN, top + headings + _TITLE
+        self.figure = Sheet(self._size, dpi)
+        self._text(self._size[0] / 2, top + headings + 0.08, title, "center", "baseline", 11)
+        for left, heading in zip(self._lefts, columns, strict=True):
+            self._text(
+                left + width / 2, top + 0.05, heading, "center", "bottom", 9 if width > 1 else 7
+            )
+        for bottom, height, label in zip(self._bottoms, self._heights, rows, strict=True):
+            self._text(_MARGIN + side - 0.06, bottom + height / 2, label, "right", "center", 8)
+
+    def show(self, row: int, column: int, picture: NDArray[Any], **style: Any) -> ScalarMappable:
+        axes = self._axes(self._lefts[column], self._bottoms[row], self._width, self._heights[row])
+        axes.set(xticks=[], yticks=[])
+        axes.spines[:].set(linewidth=0.3, color="0.6")
+        return axes.imshow(picture, **style)
+
+    def tag(self, row: int, column: int, text: str) -> None:
+        """A label in a panel's upper left corner."""
+        place = self._lefts[column] + 0.05, self._bottoms[row] + self._heights[row] - 0.05
+        box = {"facecolor": "white", "alpha": 0.85, "linewidth": 0, "pad": 2}
+        self._text(*place, text, "left", "top", 9).set_bbox(box)
+
+    def bar(self, colors: ScalarMappable, first: int, last: int, label: str, **style: Any) -> None:
+        """A colour bar under these columns."""
+        span = self._lefts[last] + self._width - self._lefts[first]
+        width = min(0.8 * span, 2.5)
+        axes = self._axes(self._lefts[first] + (span - width) / 2, _MARGIN + 0.34, width, 0.08)
+        self.figure.colorbar(colors, axes, orientation="horizontal", **style).set_label(
+            label, size=8, labelpad=2
+        )
+        axes.tick_params(labelsize=7, length=2, pad=1)
+
+    def _axes(self, left: float, bottom: float, width: float, height: float) -> Axes:
+        wide, tall = self._size
+        return self.figure.add_axes((left / wide, bottom / tall, width / wide, height / tall))
+
+    def _text(self, x: float, y: float, text: str, across: str, up: str, size: float) -> Text:
+        place = x / self._size[0], y / self._size[1]
+        return self.figure.text(*place, printable(text), ha=across, va=up, size=size, **PLAIN)
+
+
+def printable(text: str) -> str:
+    """File names may hold bytes that are no characters."""
+    return text.encode(errors="replace").decode()
+
+
+def shortened(text: str, length: int) -> str:
+    return text if len(text) <= length else "…" + text[1 - length :]

@@ -1,0 +1,67 @@
+"""Against a real scheduler and two workers, on loopback."""
+
+import json
+import signal
+import socket
+import subprocess
+import sys
+from contextlib import ExitStack
+
+import pytest
+from outputs import contents, wait_for
+
+from pbfast.batch import cluster
+
+LOOPBACK = "--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"
+
+
+@pytest.fixture
+def start(tmp_path):
+    """Starts a module of Python as a process, which ends with the test."""
+    with ExitStack() as processes:
+
+        def start(*arguments, cwd=tmp_path, **options):
+            command = [sys.executable, "-m", *arguments]
+            process = processes.enter_context(subprocess.Popen(command, cwd=cwd, **options))
+            processes.callback(process.kill)
+            return process
+
+        yield start
+
+
+def test_a_worker_may_die_and_the_results_are_those_of_a_local_run(run, save, start, tmp_path):
+    save(*(f"in/{i % 3}/{i}.jpg" for i in range(150)))
+    (tmp_path / "in/empty.png").touch()
+    (elsewhere := tmp_path / "elsewhere").mkdir()
+    about = elsewhere / "scheduler.json"
+    start("dask", "scheduler", *LOOPBACK, "--port", "0", "--scheduler-file", about, cwd=elsewhere)
+    wait_for(lambda: about.exists() and about.read_text().endswith("}"))
+    address = json.loads(about.read_text())["address"]
+    worker = "dask", "worker", address, *LOOPBACK, "--no-nanny", "--nthreads", "1"
+    doomed = start(*worker, cwd=elsewhere)
+    command = "pbfast", "detect", "in", "-o", "out", "--scheduler", address
+    client = start(*command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+    wait_for(lambda: len(list(tmp_path.glob("out/*/*.png"))) >= 3)
+    doomed.send_signal(signal.SIGSTOP)  # it holds its chunks until the other worker is at work
+    done = len(list(tmp_path.glob("out/*/*.png")))
+    start(*worker, cwd=elsewhere)
+    wait_for(lambda: len(list(tmp_path.glob("out/*/*.png"))) > done + 1)
+    doomed.kill()
+
+    printed = client.communicate(timeout=120)[0]
+    assert done < 150
+    assert client.returncode == 1
+    assert "empty.png" in printed
+    assert "150 of 151 done" in printed
+    run("detect in -o local")
+    assert contents(tmp_path / "out") == contents(tmp_path / "local")
+
+
+def test_a_scheduler_that_does_not_answer_is_named(run, save, monkeypatch):
+    save("a.png")
+    monkeypatch.setattr(cluster, "_CONNECT_SECONDS", 0.3)
+    with socket.socket() as ours:
+        ours.bind(("127.0.0.1", 0))
+        failed, printed = run(f"detect a.png -o out --scheduler 127.0.0.1:{ours.getsockname()[1]}")
+    assert failed
+    assert "no Dask scheduler answers at 127.0.0.1" in printed
