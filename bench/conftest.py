@@ -104,8 +104,6 @@ def pytest_terminal_summary(terminalreporter):
         if {ours, rival} <= TIMES[job].keys():
             ratio = TIMES[job][rival] / TIMES[job][ours]
             verdict = "goal met" if ratio >= goal else "floor met" if ratio >= floor else "MISSED"
-            write(
-                f"{job}, {ours} against {rival}: {ratio:,.2f}x (floor {floor}, goal {goal}): {verdict}"
-            )
+            write(f"{job}, {ours} / {rival}: {ratio:,.2f}x (floor {floor}, goal {goal}): {verdict}")
     for line in NOTES:
         write(line)

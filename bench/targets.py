@@ -1,5 +1,7 @@
 """What the benchmarks are to show."""
 
+TRAINED = "fastnet linear vgg19 vgg19-bn resnet34 resnet50 resnext50 densenet121".split()  # noqa: SIM905
+
 # How many times as fast as a rival a contender is to be: job, contender, rival, floor, goal.
 RATIOS = [
     ("pblite", "native", "plain NumPy", 350, 350),
@@ -20,6 +22,7 @@ TIME_PER_PIXEL = 1.3  # from VGA up, relative to 481x321
 SMALL_SHARE, SMALL_SECONDS = 0.2, 0.002  # 64x64 meets one of these
 BASE_BYTES, BYTES_PER_PIXEL = 200e6, 32
 FIRST_CALL_SECONDS = {"native": 0.5, "numba": 2}
+TRAINING_SPEED = 2  # times that of a plain loop
 INERTIA = 1.05
 CUDA_IMAGES_A_SECOND = 1000  # on an H100
 

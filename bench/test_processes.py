@@ -48,9 +48,7 @@ def test_peak_memory(note, mosaic, tmp_path, combine, width, height):
     peak = peak_bytes(f"import pbfast; pbfast.pblite('{path}', combine='{combine}')")
     allowed = targets.BASE_BYTES + targets.BYTES_PER_PIXEL * width * height
     met = targets.verdict(peak <= allowed)
-    note(
-        f"Peak, {combine}, {width}x{height} file: {peak / 1e6:,.0f} of {allowed / 1e6:,.0f} MB: {met}"
-    )
+    note(f"Peak, {combine}, {width}x{height}: {peak / 1e6:,.0f} of {allowed / 1e6:,.0f} MB: {met}")
 
 
 @on_linux

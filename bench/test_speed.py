@@ -59,9 +59,8 @@ def test_kmeans(race, note, photos, steps, dimensions, k):
     ratio = np.mean(
         [inertia(x, pbfast.kmeans(x, k)[1]) / inertia(x, OpenCV().cluster(x, k)) for x in sets]
     )
-    note(
-        f"{job}: {ratio:.3f}x MiniBatchKMeans's inertia: {targets.verdict(ratio <= targets.INERTIA)}"
-    )
+    met = targets.verdict(ratio <= targets.INERTIA)
+    note(f"{job}: {ratio:.3f}x MiniBatchKMeans's inertia: {met}")
 
 
 def test_half_disc_gradient(race, steps):

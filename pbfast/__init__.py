@@ -1,4 +1,7 @@
-"""Fast pb-lite boundary detection."""
+"""Fast pb-lite boundary detection, CIFAR-10 networks, and split training."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
 
 from pbfast.boundaries.baselines import canny, sobel
 from pbfast.boundaries.clustering import kmeans
@@ -39,3 +42,32 @@ __all__ = [
     "sobel",
     "stages",
 ]
+
+# These need torch, so each is imported on first use, and `import *` leaves them out.
+if TYPE_CHECKING:
+    from pbfast.classify.data.infrared import infrared as infrared
+    from pbfast.classify.inference import background_bias as background_bias
+    from pbfast.classify.inference import gradcam as gradcam
+    from pbfast.classify.inference import predict as predict
+    from pbfast.classify.networks import network as network
+    from pbfast.classify.reporting import report as report
+    from pbfast.classify.runs import open_run as open_run
+    from pbfast.classify.split_training import split as split
+    from pbfast.classify.training import train as train
+else:
+    _HOMES = {
+        "background_bias": "inference",
+        "gradcam": "inference",
+        "infrared": "data.infrared",
+        "network": "networks",
+        "open_run": "runs",
+        "predict": "inference",
+        "report": "reporting",
+        "split": "split_training",
+        "train": "training",
+    }
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'pbfast' has no attribute {name!r}")
+        return getattr(import_module(f"pbfast.classify.{_HOMES[name]}"), name)

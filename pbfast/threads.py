@@ -121,6 +121,11 @@ def _serve(requests: SimpleQueue[Task]) -> None:
         requests.get()()
 
 
+def chunks(items: Iterable[_T], size: int) -> Iterator[list[_T]]:
+    rest = iter(items)
+    return iter(lambda: list(islice(rest, size)), [])
+
+
 def split(length: int, parts: int) -> list[slice]:
     """Nearly equal slices, none of them empty."""
     edges = [length * part // parts for part in range(parts + 1)]

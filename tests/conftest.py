@@ -1,6 +1,9 @@
 import os
+import shutil
 from pathlib import Path
 
+import numpy as np
+import PIL.Image
 import pytest
 from hypothesis import HealthCheck, settings
 from matplotlib.cbook import get_sample_data
@@ -80,3 +83,32 @@ def data():
     if not folder.is_dir():
         pytest.skip("the public data sets are absent; PBFAST_DATA names their folder")
     return folder
+
+
+@pytest.fixture(scope="session")
+def shapes_folder(tmp_path_factory):
+    """Red discs and blue bars on noise, as {train,test}/{images,masks}/<class>/*.png."""
+    root, rng = tmp_path_factory.mktemp("shapes"), np.random.default_rng(0)
+    for part, count in (("train", 16), ("test", 4)):
+        for name, color in (("bar", (30, 60, 240)), ("disc", (240, 40, 30))):
+            for i in range(count):
+                y, x = np.mgrid[:40, :40] - rng.integers(14, 26, (2, 1, 1))
+                mask = np.hypot(y, x) < 9 if name == "disc" else (abs(y) < 4) & (abs(x) < 13)
+                image = np.where(mask[..., None], color, rng.integers(60, 180, (40, 40, 3)))
+                for kind, picture in (("images", image), ("masks", 255 * mask)):
+                    (folder := root / part / kind / name).mkdir(parents=True, exist_ok=True)
+                    PIL.Image.fromarray(picture.astype(np.uint8)).save(folder / f"{i}.png")
+    return root
+
+
+@pytest.fixture
+def own_shapes(shapes_folder, tmp_path):
+    """A copy that a test may spoil."""
+    return shutil.copytree(shapes_folder, tmp_path / "shapes")
+
+
+@pytest.fixture(scope="session")
+def trained(shapes_folder, tmp_path_factory):
+    return pbfast.train(
+        "simple", shapes_folder, tmp_path_factory.mktemp("runs") / "plain", epochs=20
+    )

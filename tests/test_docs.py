@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import PIL.Image
 import pytest
+from matplotlib.figure import Figure
 
 ROOT = Path(__file__).parents[1]
 EXAMPLES = [
@@ -14,12 +15,19 @@ EXAMPLES = [
 ]
 
 
+def holds_a_result(value):
+    if isinstance(value, dict | list):
+        return any(map(holds_a_result, value.values() if isinstance(value, dict) else value))
+    return isinstance(value, Figure) or (hasattr(value, "shape") and value.any())
+
+
 @pytest.mark.parametrize("code", EXAMPLES)
-def test_an_example_runs_and_computes_something(code, photo_path, tmp_path, monkeypatch):
+def test_an_example_runs_and_computes_something(code, photo_path, shapes_folder, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     shutil.copy(photo_path, "photo.jpg")
+    shutil.copytree(shapes_folder, "objects")
     for name in ("first.png", "second.png"):
         PIL.Image.fromarray(np.eye(600, 512, dtype=bool)).save(name)
     names = {}
     exec(code, names)
-    assert any(isinstance(value, np.ndarray) and value.any() for value in names.values())
+    assert any(holds_a_result(value) for name, value in names.items() if name != "__builtins__")

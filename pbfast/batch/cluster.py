@@ -1,6 +1,7 @@
 """Running jobs on Dask workers, which see the same files under the same paths."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Any
 
 from pbfast.batch import local
@@ -8,10 +9,11 @@ from pbfast.batch.jobs import Job
 from pbfast.batch.local import Outcome
 from pbfast.batch.request import Request
 from pbfast.extensions import require
+from pbfast.threads import chunks
 
 _MOST_IN_A_CHUNK = 16
 _CHUNKS_A_THREAD = 2  # in flight: one at work, one waiting
-_CONNECT_SECONDS = 10
+_CONNECT_SECONDS, _POLL_SECONDS = 10, 1
 
 
 def run(
@@ -41,7 +43,7 @@ def run(
 
         # As the result of a task, the request goes to each worker once, and survives their loss.
         sent = client.submit(lambda: request, pure=False)
-        waiting = local.chunks(todo, min(len(todo) // room(), _MOST_IN_A_CHUNK) or 1)
+        waiting = chunks(todo, min(len(todo) // room(), _MOST_IN_A_CHUNK) or 1)
         flying: dict[Any, list[Job]] = {}
         while True:
             for _, chunk in zip(range(room() - len(flying)), waiting, strict=False):
@@ -50,7 +52,9 @@ def run(
                 )
             if not flying:
                 return
-            for future in dask.wait(list(flying), return_when="FIRST_COMPLETED").done:
+            with suppress(TimeoutError):  # so that workers that join get work
+                dask.wait(list(flying), _POLL_SECONDS, "FIRST_COMPLETED")
+            for future in [future for future in flying if future.done()]:
                 chunk = flying.pop(future)
                 try:
                     outcomes = future.result()

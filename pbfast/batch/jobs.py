@@ -72,9 +72,13 @@ class Names:
         """An input takes the shortest name that no other wants."""
         short = one.name.with_suffix("")
         first = [short] if self._wanted[str(short).casefold()] == 1 else []
-        return Job(one, self.stem([*first, one.name], endings))
+        return Job(one, self._stem([*first, one.name], endings))
 
-    def stem(self, choices: Sequence[Path], endings: Sequence[str]) -> Path:
+    def file(self, name: str, suffix: str) -> Path:
+        stem = self._stem([Path(name)], [suffix])
+        return stem.with_name(stem.name + suffix)
+
+    def _stem(self, choices: Sequence[Path], endings: Sequence[str]) -> Path:
         for choice in _numbered(choices):
             targets = [self._out / f"{choice}{ending}" for ending in endings]
             keys = {_key(target) for target in targets}

@@ -4,12 +4,12 @@ import errno
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from functools import partial
-from itertools import groupby, islice
+from itertools import groupby
 from math import prod
 from operator import attrgetter
 from pathlib import Path
 from threading import Lock
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from pbfast import images, threads
 from pbfast.backends.protocol import Floats
@@ -19,8 +19,7 @@ from pbfast.batch.jobs import Job
 from pbfast.batch.request import Request
 from pbfast.batch.results import Stamp
 from pbfast.boundaries.vocabulary import MAX_FRAMES
-
-_T = TypeVar("_T")
+from pbfast.threads import chunks
 
 _VOCABULARY_PIXELS, _LEAST_FRAMES = 16_000_000, 3
 
@@ -135,11 +134,6 @@ class Run:
                 raise
             for job in failing:
                 self._finished(Outcome(job, job.input.naming(error)))
-
-
-def chunks(items: Iterable[_T], size: int) -> Iterator[list[_T]]:
-    rest = iter(items)
-    return iter(lambda: list(islice(rest, size)), [])
 
 
 def _missing(targets: list[Path], stamp: Stamp) -> set[int]:

@@ -31,7 +31,8 @@ def correlate(
     """Correlate an (H, W) array with (n, h, w) filters, or with one of (h, w): float32 (n, H, W).
 
     The values are used as they are, without rescaling. The result equals
-    `scipy.ndimage.correlate(grey, filter, mode="mirror")` to float32 rounding.
+    `scipy.ndimage.correlate(grey, filter, mode="mirror")` to float32 rounding of the largest
+    value nearby.
     """
     engine = backends.choose(backend, threads, data=grey)
     plane, bank = engine.own(checks.floats(grey, "grey", [2])), checked_bank(filters, "filters")

@@ -9,7 +9,7 @@ import PIL.Image
 import typer
 
 from pbfast import backends
-from pbfast.cli import detect, explain, fit, score
+from pbfast.cli import detect, explain, fit, runs, score, train
 
 app = typer.Typer(
     add_completion=False,
@@ -19,6 +19,9 @@ app = typer.Typer(
 )
 for command in (detect.detect, explain.explain, score.score, fit.fit):
     app.command()(command)
+for training_command in (train.train, train.split, runs.report, runs.predict):
+    app.command()(training_command)
+app.command(context_settings={"ignore_unknown_options": True})(runs.gradcam)
 
 
 def _print_version(wanted: bool) -> None:

@@ -1,4 +1,3 @@
-import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -9,7 +8,7 @@ from typer import Option
 from pbfast.batch import cluster, jobs, local
 from pbfast.batch.request import Request
 from pbfast.batch.results import Style
-from pbfast.cli import options
+from pbfast.cli import options, output
 
 
 def detect(
@@ -60,9 +59,6 @@ def detect(
     left = {job: job.input.pages for job in todo}
     with tqdm(total=sum(left.values()), unit="image", disable=None, leave=False) as bar:
 
-        def say(message: str) -> None:
-            bar.write(f"pbfast: {message}", sys.stderr)
-
         def advanced(job: jobs.Job, pages: int = 1) -> None:
             left[job] -= pages
             bar.update(pages)
@@ -71,10 +67,10 @@ def detect(
             outcomes[outcome.job] = outcome
             advanced(outcome.job, left[outcome.job])
             if outcome.error:
-                say(outcome.error)
+                output.complain(outcome.error)
 
         if scheduler:
-            cluster.run(scheduler, request, threads, todo, finished, say)
+            cluster.run(scheduler, request, threads, todo, finished, output.complain)
         else:
             local.Run(request, threads, finished, advanced)(todo)
     jobs.tidy(todo, lambda job: request.targets(job, outcomes[job].pages))

@@ -1,12 +1,9 @@
-import sys
 from pathlib import Path
 from typing import Annotated
 
-import typer
-from tqdm import tqdm
 from typer import Argument
 
-from pbfast.cli import options
+from pbfast.cli import options, output
 
 
 def explain(
@@ -35,16 +32,5 @@ def explain(
 
     given = options.settings(clusters, radii, orientations, color_space)
     given |= {"scale": scale, "weights": weights, "seed": seed, "canny_weight": canny_weight}
-    saved, failed = [], []
-    with tqdm(unit="figure", disable=None, leave=False) as bar:
-        baselines = options.baselines(sobel, canny)
-        for result in explanation.saved(inputs or [], out, baselines, threads=threads, **given):
-            bar.update()
-            if isinstance(result, Path):
-                saved.append(result)
-            else:
-                failed.append(result)
-                bar.write(f"pbfast: {result}", sys.stderr)
-    print(f"{len(saved)} figures: {out}")
-    if failed:
-        raise typer.Exit(1)
+    baselines = options.baselines(sobel, canny)
+    output.figures(explanation.saved(inputs or [], out, baselines, threads=threads, **given), out)

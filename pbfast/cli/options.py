@@ -24,6 +24,7 @@ Radii = Annotated[str | None, Option(metavar="R,...", help="Half-disc radii in p
 Orientations = Annotated[int | None, Option(help="Half-disc orientations.")]
 ColorSpace = Annotated[str | None, Option(help="lab or rgb.")]
 Threads = Annotated[int | None, Option(help="By default, one for each core.")]
+Device = Annotated[str | None, Option(help="By default cuda if there is a GPU, or else cpu.")]
 Regions = Annotated[
     bool,
     Option("--regions", help="The ground truth is label maps; their borders are the boundaries."),
@@ -44,6 +45,10 @@ def settings(
 def baselines(sobel: Path | None, canny: Path | None) -> dict[str, images.Maps]:
     given = {"sobel": sobel, "canny": canny}
     return {name: images.Maps(path.absolute()) for name, path in given.items() if path}
+
+
+def names(text: str | None) -> list[str] | None:
+    return None if text is None else [name.strip() for name in text.split(",")]
 
 
 def _integers(text: str | None, option: str) -> list[int] | None:

@@ -35,7 +35,7 @@ def score(
 
     Example: pbfast score edges/ BSDS500/groundTruth/test --plot pr.png
     """
-    names = None if only is None else [name.strip() for name in only.split(",")]
+    names = options.names(only)
     files = {str(folder): pairs(folder, truth, names) for folder in maps}
     with tqdm(total=sum(map(len, files.values())), unit="image", disable=None, leave=False) as bar:
         scores = {

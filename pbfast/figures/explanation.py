@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from matplotlib.cbook import get_sample_data
 
 from pbfast import images
 from pbfast.batch import jobs
@@ -14,7 +13,7 @@ from pbfast.boundaries.options import pblite_options
 from pbfast.boundaries.pipeline import pblite, stages
 from pbfast.boundaries.planes import eight_bit
 from pbfast.figures import filters, steps
-from pbfast.figures.sheet import Sheet
+from pbfast.figures.sheet import Sheet, demo_photo
 
 _OF_EACH_IMAGE = "-maps", "-gradients", "-boundaries"
 _OF_BOTH = "scale", "seed", "backend", "device", "threads"  # forms of step 4
@@ -64,10 +63,6 @@ class Explanation:
         ]
 
 
-def demo_photo() -> Path:
-    return Path(str(get_sample_data("grace_hopper.jpg", asfileobj=False)))
-
-
 def drawn(
     given: Sequence[images.Image], baselines: Mapping[str, Any], **options: Any
 ) -> dict[str, Sheet]:
@@ -99,8 +94,7 @@ def saved(
     )
 
     def save(sheet: Sheet, name: str) -> Path:
-        stem = names.stem([Path(name)], [".png"])
-        sheet.save(target := stem.with_name(f"{stem.name}.png"))
+        sheet.save(target := names.file(name, ".png"))
         return target
 
     for name, sheet in explanation.of_the_method():

@@ -6,9 +6,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import PIL.Image
 from matplotlib.axes import Axes
+from matplotlib.cbook import get_sample_data
 from matplotlib.cm import ScalarMappable
 from matplotlib.figure import Figure
+from matplotlib.image import AxesImage
 from matplotlib.text import Text
 from numpy.typing import NDArray
 
@@ -74,7 +77,7 @@ class Grid:
         for bottom, height, label in zip(self._bottoms, self._heights, rows, strict=True):
             self._text(_MARGIN + side - 0.06, bottom + height / 2, label, "right", "center", 8)
 
-    def show(self, row: int, column: int, picture: NDArray[Any], **style: Any) -> ScalarMappable:
+    def show(self, row: int, column: int, picture: NDArray[Any], **style: Any) -> AxesImage:
         axes = self._axes(self._lefts[column], self._bottoms[row], self._width, self._heights[row])
         axes.set(xticks=[], yticks=[])
         axes.spines[:].set(linewidth=0.3, color="0.6")
@@ -103,6 +106,15 @@ class Grid:
     def _text(self, x: float, y: float, text: str, across: str, up: str, size: float) -> Text:
         place = x / self._size[0], y / self._size[1]
         return self.figure.text(*place, printable(text), ha=across, va=up, size=size, **PLAIN)
+
+
+def demo_photo() -> Path:
+    return Path(str(get_sample_data("grace_hopper.jpg", asfileobj=False)))
+
+
+def smaller(picture: NDArray[Any], side: int) -> NDArray[Any]:
+    image = PIL.Image.fromarray(picture)
+    return np.asarray(image.reduce(-(-max(image.size) // side)))
 
 
 def printable(text: str) -> str:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from pbfast.backends.protocol import Floats, Labels
 from pbfast.boundaries.stages import Stages
-from pbfast.figures.sheet import DPI, Grid, Sheet, shortened
+from pbfast.figures.sheet import DPI, Grid, Sheet, shortened, smaller
 
 Photo = NDArray[np.uint8]
 
@@ -30,7 +30,7 @@ class Results(NamedTuple):
 
     @classmethod
     def of(cls, name: str, photo: Photo, maps: Mapping[str, Floats], side: int) -> "Results":
-        return cls(name, _smaller(photo, side), {k: _strongest(m, side) for k, m in maps.items()})
+        return cls(name, smaller(photo, side), {k: _strongest(m, side) for k, m in maps.items()})
 
 
 def label_maps(name: str, photo: Photo, stages: Stages) -> Sheet:
@@ -56,9 +56,7 @@ def label_maps(name: str, photo: Photo, stages: Stages) -> Sheet:
 def gradients(name: str, photo: Photo, stages: Stages) -> Sheet:
     grid = _row(name, photo, ["Texture, Tg", "Brightness, Bg", "Colour, Cg"])
     for column, gradient in enumerate(stages.strongest_gradients, 1):
-        shown = grid.show(
-            0, column, _smaller(gradient, _PANEL_PIXELS[1]), cmap="magma", clim=(0, 1)
-        )
+        shown = grid.show(0, column, smaller(gradient, _PANEL_PIXELS[1]), cmap="magma", clim=(0, 1))
     grid.bar(shown, 1, 3, "χ², mean over radii at the strongest orientation")
     return grid.figure
 
@@ -101,7 +99,7 @@ def _row(name: str, photo: Photo, headings: list[str]) -> Grid:
     height, width = shape * np.clip(shape.max(), *_PANEL_PIXELS) / shape.max() / DPI
     title = shortened(name, _NAME_LENGTH)
     grid = Grid(title, ["Image", *headings], [""], max(width, 1.4), max(height, 0.3), bars=True)
-    grid.show(0, 0, _smaller(photo, _PANEL_PIXELS[1]))
+    grid.show(0, 0, smaller(photo, _PANEL_PIXELS[1]))
     return grid
 
 
@@ -112,11 +110,6 @@ def _by_mean(labels: Labels, values: NDArray[Any]) -> tuple[Labels, NDArray[Any]
     means = np.broadcast_to(np.stack(sums, 1) / sizes[:, None], (len(sizes), 3)).clip(0, 1)
     order = means.sum(1).argsort()
     return order.argsort().astype(np.uint16)[labels], means[order]
-
-
-def _smaller(picture: NDArray[Any], side: int) -> NDArray[Any]:
-    image = PIL.Image.fromarray(picture)
-    return np.asarray(image.reduce(ceil(max(image.size) / side)))
 
 
 def _strongest(values: Floats, side: int) -> Floats:

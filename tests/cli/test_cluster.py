@@ -1,13 +1,13 @@
 """Against a real scheduler and two workers, on loopback."""
 
 import json
-import signal
 import socket
 import subprocess
 import sys
 from contextlib import ExitStack
 
 import pytest
+from distributed import Client
 from outputs import contents, wait_for
 
 from pbfast.batch import cluster
@@ -38,15 +38,14 @@ def test_a_worker_may_die_and_the_results_are_those_of_a_local_run(run, save, st
     wait_for(lambda: about.exists() and about.read_text().endswith("}"))
     address = json.loads(about.read_text())["address"]
     worker = "dask", "worker", address, *LOOPBACK, "--no-nanny", "--nthreads", "1"
-    doomed = start(*worker, cwd=elsewhere)
+    doomed, _ = (start(*worker, cwd=elsewhere) for _ in range(2))
+    with Client(address, set_as_default=False) as watcher:
+        watcher.wait_for_workers(2, timeout=60)
     command = "pbfast", "detect", "in", "-o", "out", "--scheduler", address
     client = start(*command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
-    wait_for(lambda: len(list(tmp_path.glob("out/*/*.png"))) >= 3)
-    doomed.send_signal(signal.SIGSTOP)  # it holds its chunks until the other worker is at work
-    done = len(list(tmp_path.glob("out/*/*.png")))
-    start(*worker, cwd=elsewhere)
-    wait_for(lambda: len(list(tmp_path.glob("out/*/*.png"))) > done + 1)
+    wait_for(lambda: len(list(tmp_path.glob("out/*/[!.]*.png"))) >= 40)
     doomed.kill()
+    done = len(list(tmp_path.glob("out/*/[!.]*.png")))
 
     printed = client.communicate(timeout=120)[0]
     assert done < 150

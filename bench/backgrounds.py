@@ -1,0 +1,84 @@
+"""The tables of docs/split-training.md. Run it again to go on after an interruption.
+
+python bench/backgrounds.py DATA -o runs --sets infrared eth80 pets thermal
+python bench/backgrounds.py DATA -o runs --sets infrared --model vgg11 --epochs 12
+
+With --validation, a fifth of the training images with swapped backgrounds stands in for the test
+images, which are then not used at all: settings are chosen that way.
+"""
+
+import argparse
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import torch
+
+import pbfast
+from pbfast.classify import backgrounds
+from pbfast.classify.data import floats, pictures
+from pbfast.classify.data.sources import read_data
+from pbfast.classify.methods import METHODS
+from pbfast.classify.reporting import named_runs, table
+from pbfast.classify.runs import Writer
+
+SIZE = 32
+BIASED = "infrared", "eth80"
+
+
+def eth80_on_photos(root):
+    """In training, each class stands on crops of its own photo; in test, on those of any."""
+    data, rng = read_data(root / "eth80", size=SIZE, masks=True), np.random.default_rng(0)
+    photos = [*map(pbfast.read_image, sorted(root.glob("BSDS500/images/train/*.jpg"))[::25])]
+
+    def crop(photo):
+        y, x = (rng.integers(side - 160) for side in photo.shape[:2])
+        return pictures.fitted(photo[y : y + 160, x : x + 160], SIZE)
+
+    def on_scenes(part, kinds):
+        scenes = floats(pictures.stacked([crop(photos[kind]) for kind in kinds], 3))
+        mixed = backgrounds.pasted(floats(part.images), floats(part.masks), scenes, False)
+        return replace(part, images=(255 * mixed).round().permute(0, 2, 3, 1).to(torch.uint8))
+
+    test = on_scenes(data.test, rng.integers(len(photos), size=len(data.test)))
+    return replace(data, train=on_scenes(data.train, data.train.labels), test=test)
+
+
+SETS = {
+    "infrared": lambda root: pbfast.infrared(),
+    "eth80": eth80_on_photos,
+    "pets": lambda root: read_data(root / "pets", size=SIZE, masks=True),
+    "thermal": lambda root: read_data(
+        root / "thermal", size=SIZE, classes=["1=car", "2=person", "3=bike"]
+    ),
+}
+
+
+def for_choosing(data, biased):
+    held, train = data.train.divided(0.2)
+    images = backgrounds.swapped(held.images, held.masks) if biased else held.images
+    return replace(data, train=train, test=replace(held, images=images))
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, help="the folder with eth80, pets, thermal and BSDS500")
+    parser.add_argument("-o", "--out", type=Path, required=True)
+    parser.add_argument("--sets", nargs="+", choices=SETS, default=list(SETS))
+    parser.add_argument("--methods", nargs="+", default=[m for m in METHODS if m != "masked"])
+    parser.add_argument("--model", default="simple")
+    parser.add_argument("--epochs", type=int)
+    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--validation", action="store_true")
+    given = parser.parse_args()
+    for name in given.sets:
+        data, options = (
+            SETS[name](given.data),
+            {k: vars(given)[k] for k in ("model", "epochs", "seeds")},
+        )
+        data = for_choosing(data, name in BIASED) if given.validation else data
+        runs = {m: given.out / f"{name}-{given.model}-{m}" for m in given.methods}
+        for method, folder in runs.items():
+            if not Writer(folder).finished:
+                pbfast.split(data, folder, method=method, **options)
+        print(table(named_runs(list(runs.values()))), end="\n\n", flush=True)

@@ -1,0 +1,114 @@
+"""The commands that train. Each loads torch only when it is run."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+import pbfast
+from pbfast.cli import options
+
+if TYPE_CHECKING:
+    from pbfast.classify.runs import Run
+
+RunFolder = Annotated[Path, Option("--out", "-o", metavar="RUN", help="The run folder.")]
+Epochs = Annotated[int | None, Option(help="By default, as suits the recipe and the data.")]
+BatchSize = Annotated[int | None, Option(help="Over all processes together.")]
+Rate = Annotated[float | None, Option(help="The highest learning rate.")]
+Size = Annotated[int | None, Option(help="The images' side; by default theirs, within 32 to 64.")]
+Classes = Annotated[
+    str | None, Option(metavar="A,B,...", help="For COCO, names; for label maps, 1=car,2=person.")
+]
+Limit = Annotated[int | None, Option(help="Use only about so many training and test images.")]
+Validation = Annotated[float, Option(help="Hold out this share of the training images.")]
+Seed = Annotated[int, Option(help="Seeds the weights, the order and the augmentation.")]
+Overwrite = Annotated[bool, Option("--overwrite", help="Replace the run that is there.")]
+
+
+def train(
+    model: Annotated[
+        str,
+        Argument(
+            help="fastnet, linear, vgg11, vgg19, vgg19-bn, resnet34, resnet50, resnext50, "
+            "densenet121, mobilenet or simple."
+        ),
+    ],
+    data: Annotated[Path, Option(help="{train,test}/<class>/*, or the official CIFAR-10 files.")],
+    out: RunFolder,
+    recipe: Annotated[str, Option(help="fast, or paper for the study's.")] = "fast",
+    augment: Annotated[str | None, Option(help="none, always or curriculum.")] = None,
+    epochs: Epochs = None,
+    batch_size: BatchSize = None,
+    rate: Rate = None,
+    size: Size = None,
+    classes: Classes = None,
+    limit: Limit = None,
+    validation: Validation = 0,
+    seed: Seed = 0,
+    download: Annotated[bool, Option("--download", help="Fetch CIFAR-10 into --data.")] = False,
+    device: options.Device = None,
+    threads: options.Threads = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Train a classifier. Run it again to go on with an interrupted run.
+
+    Example: pbfast train fastnet --data cifar10/ -o runs/fastnet
+    """
+    _announce(pbfast.train(**_arguments(locals())))
+
+
+def split(
+    out: RunFolder,
+    data: Annotated[
+        Path | None,
+        Option(
+            help="{train,test}/{images,masks}/<class>/*, COCO or label maps; by default generated."
+        ),
+    ] = None,
+    method: Annotated[
+        str, Option(help="split-swap, split, split-frozen, standard, swap or masked.")
+    ] = "split-swap",
+    model: Annotated[str, Option(help="A convolutional network of pbfast train.")] = "simple",
+    layer: Annotated[str, Option(help="The layer to match.")] = "features",
+    normalise: Annotated[
+        str, Option(help="image, or mask for the paper's infrared form.")
+    ] = "image",
+    epochs: Epochs = None,
+    batch_size: BatchSize = None,
+    rate: Rate = None,
+    size: Size = None,
+    classes: Classes = None,
+    bias: Annotated[
+        float | None, Option(help="Generated set: the tie of scene to class, 0 to 1.")
+    ] = None,
+    limit: Limit = None,
+    validation: Validation = 0,
+    seed: Seed = 0,
+    seeds: Annotated[int, Option(help="How many runs, for mean and deviation.")] = 1,
+    device: options.Device = None,
+    threads: options.Threads = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Train a classifier to look at the object, not at its background.
+
+    Example: pbfast split --data objects/ -o runs/split --seeds 3
+    """
+    _announce(pbfast.split(**_arguments(locals())))
+
+
+def _arguments(given: dict[str, Any]) -> dict[str, Any]:
+    """A command's options are its function's arguments."""
+    return given | {"classes": options.names(given["classes"])}
+
+
+def _announce(run: "Run") -> None:
+    from pbfast.classify.reporting import cell
+
+    if os.environ.get("RANK", "0") == "0":
+        keys = [k for k in run.summary if k.endswith("accuracy")]
+        figures = (
+            f"{k.removesuffix('_accuracy').replace('_', ' ')} {cell(run.summary, k)}%"
+            for k in sorted(keys)
+        )
+        print(f"{', '.join(figures)}, in {cell(run.summary, 'train_seconds')} s: {run.path}")

@@ -1,0 +1,62 @@
+import gc
+from contextlib import nullcontext
+
+import numpy as np
+import pytest
+import torch
+from torch import nn
+
+import pbfast
+
+
+@pytest.fixture
+def network():
+    torch.manual_seed(0)
+    layers = nn.Conv2d(3, 5, 3, padding=1), nn.BatchNorm2d(5), nn.ReLU(inplace=True)
+    return nn.Sequential(*layers, nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(5, 4))
+
+
+@pytest.mark.parametrize("context", [nullcontext, torch.no_grad, torch.inference_mode])
+@pytest.mark.parametrize("frozen", [False, True])
+def test_under_average_pooling_it_is_the_class_activation_map(network, context, frozen):
+    network.requires_grad_(not frozen)
+    with context():
+        x = torch.randn(2, 3, 9, 7)
+        got = pbfast.gradcam(network, x, target=1)
+    assert network.training
+    assert all(p.grad is None for p in network.parameters())
+    with torch.no_grad():
+        want = torch.einsum("c,ncyx->nyx", network[5].weight[1], network.eval()[:3](x)).relu()
+    torch.testing.assert_close(got, want / want.amax((1, 2), keepdim=True))
+
+
+def test_a_map_without_positive_values_is_zeros(network):
+    nn.init.constant_(network[5].weight, -1)
+    assert (pbfast.gradcam(network, torch.randn(1, 3, 8, 8)) == 0).all()
+
+
+def test_a_thousand_calls_leave_nothing_behind(network):
+    def tensors():
+        gc.collect()
+        return sum(type(thing) is torch.Tensor for thing in gc.get_objects())
+
+    x, before = torch.randn(1, 3, 8, 8), tensors()
+    for _ in range(1000):
+        pbfast.gradcam(network, x, layer="1")
+    assert tensors() <= before + 1
+    assert not any(layer._forward_hooks for layer in network.modules())
+
+
+def test_a_runs_maps_have_each_images_size_and_lie_on_the_object(trained, shapes_folder):
+    path = shapes_folder / "test/images/disc/0.png"
+    wide = pbfast.read_image(path).repeat(3, 1)
+    own, stretched = pbfast.gradcam(trained, [path, wide], target="disc")
+    assert (own.shape, stretched.shape) == ((40, 40), (40, 120))
+    mask = pbfast.read_image(shapes_folder / "test/masks/disc/0.png") > 0
+    assert own[mask].mean() > 2 * own[~mask].mean()
+    assert np.corrcoef(own.ravel(), stretched[:, 1::3].ravel())[0, 1] > 0.9
+    bias = pbfast.background_bias(
+        trained, shapes_folder / "test/images", shapes_folder / "test/masks"
+    )
+    assert bias["swapped_accuracy"] == bias["accuracy"] == 100
+    assert bias["gradcam_in_mask"] > 1.5 * bias["mask_area"]

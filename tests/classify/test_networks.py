@@ -1,0 +1,39 @@
+import pytest
+import torch
+from torch.nn import functional
+
+import pbfast
+from pbfast.classify.fastnet import Whitening
+from pbfast.classify.networks import NETWORKS
+
+PARAMETERS = {
+    "linear": 37_779_466,
+    "vgg19": 38_947_914,
+    "vgg19-bn": 38_958_922,
+    "resnet34": 21_289_802,
+    "resnext50": 23_000_394,
+    "resnet50": 23_528_522,
+    "densenet121": 6_964_106,
+}
+
+
+@pytest.mark.parametrize("name", NETWORKS)
+def test_each_network_is_features_and_head_of_the_studys_size(name):
+    with torch.device("meta"):
+        for size in (32, 45):
+            network = pbfast.network(name, 10, size)
+            assert network.head(network.features(torch.empty(2, 3, size, size))).shape == (2, 10)
+        count = sum(p.numel() for p in pbfast.network(name).parameters())
+    assert count == PARAMETERS.get(name, count)
+
+
+def test_the_linear_network_has_no_activation():
+    network, x = pbfast.network("linear").requires_grad_(False), torch.randn(1, 3, 32, 32)
+    torch.testing.assert_close(network(x) + network(-x), 2 * network(0 * x))
+
+
+def test_whitened_patches_are_uncorrelated():
+    images = functional.avg_pool2d(torch.randn(40, 3, 33, 33).cumsum(1), 2, 1) * 9
+    (layer := Whitening()).fit(images)
+    responses = layer(images)[:, :12].movedim(1, 0).flatten(1)
+    torch.testing.assert_close(responses.cov(), torch.eye(12), atol=0.02, rtol=0)
