@@ -3,8 +3,8 @@
 python bench/backgrounds.py DATA -o runs --sets infrared eth80 pets thermal
 python bench/backgrounds.py DATA -o runs --sets infrared --model vgg11 --epochs 12
 
-With --validation, a fifth of the training images with swapped backgrounds stands in for the test
-images, which are then not used at all: settings are chosen that way.
+With --validation, part of the training images stands in for the test images, with swapped
+backgrounds in the biased sets: settings are chosen that way.
 """
 
 import argparse
@@ -55,7 +55,12 @@ SETS = {
 
 
 def for_choosing(data, biased):
-    held, train = data.train.divided(0.2)
+    """The last files of each class are held out: in ETH-80, two whole objects of the seven."""
+    last = torch.zeros(len(data.train), dtype=torch.bool)
+    for label in range(len(data.classes)):
+        (members,) = torch.where(data.train.labels == label)
+        last[members[len(members) * 5 // 7 :]] = True
+    held, train = data.train[last], data.train[~last]
     images = backgrounds.swapped(held.images, held.masks) if biased else held.images
     return replace(data, train=train, test=replace(held, images=images))
 

@@ -67,6 +67,11 @@ def relit(images: Tensor, where: Tensor) -> Tensor:
     return images * gains.view(-1, 1, 1, 1)
 
 
+def tinted(images: Tensor, most: float) -> Tensor:
+    """Each channel gets a gain of its own."""
+    return images * (1 + most * (2 * torch.rand_like(images[:, :, :1, :1]) - 1))
+
+
 def paper(stored: Tensor, chosen: Tensor, where: Tensor, std: Tensor) -> Tensor:
     """Each augmented sample gets one of the study's four changes."""
     kind = torch.randint(4, where.shape, device=where.device).where(where, -1)
@@ -90,6 +95,7 @@ def examples(stored: Tensor) -> dict[str, Tensor]:
         "Vertical flip": lambda: view.upside_down(every).of(stored),
         "Gaussian noise": lambda: noisy(floats(stored), every, floats(stored).std()),
         "Intensity": lambda: relit(floats(stored), every),
+        "Tint": lambda: tinted(floats(stored), 0.25),
         "Shift": lambda: view.shifted(every, size // 8).of(stored),
     }
     with torch.random.fork_rng(devices=[]):

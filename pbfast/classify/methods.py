@@ -23,8 +23,8 @@ METHODS = DEFAULT, "split", "split-frozen", "standard", "swap", "masked"
 
 _MATCH_RATE, _TUNE_RATE = 1e-3, 1e-4  # the paper's
 _PRIMARY_SHARE, _TUNE_SHARE = 0.3, 0.2  # of the epochs; every method gets the same number in all
-_REACH, _SMOOTHING = 1 / 8, 0.1
-_MATCH_WEIGHT = 1.0
+_REACH, _TINT, _SMOOTHING = 1 / 8, 0.25, 0.1
+_MATCH_WEIGHT = 0.5
 
 Loss = Callable[[Tensor, int], tuple[Tensor, Tensor]]
 
@@ -114,7 +114,7 @@ class Method:
         train, every = self.data.train, torch.ones_like(chosen, dtype=torch.bool)
         assert train.masks is not None
         view = augmentation.fast(self.settings.size, chosen, every, epoch, _REACH)
-        images, masks = view.of(train.images), view.of(train.masks)
+        images, masks = augmentation.tinted(view.of(train.images), _TINT), view.of(train.masks)
         if swap:
             donors = torch.randint_like(chosen, len(train))
             others = augmentation.fast(self.settings.size, donors, every, epoch, _REACH)
