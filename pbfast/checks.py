@@ -69,6 +69,12 @@ def floats(value: ArrayLike, name: str, dimensions: Collection[int]) -> NDArray[
 
 def _computable(tensor: Array) -> Array:
     """Detached, and in a dtype that NumPy has and that torch can take the minimum of."""
-    wider = {"bfloat16": "float32", "uint16": "int32", "uint32": "int64", "uint64": "float64"}
+    wider = {
+        "bool": "uint8",
+        "bfloat16": "float32",
+        "uint16": "int32",
+        "uint32": "int64",
+        "uint64": "float64",
+    }
     name = arrays.dtype_name(tensor)
     return tensor.detach().to(getattr(arrays.namespace(tensor), wider.get(name, name)))

@@ -89,21 +89,20 @@ def strength(image: Image, name: str) -> NDArray[np.float32]:
         with Path(image).open("rb") as file:
             image = np.lib.format.read_array(file)
     array = pixels(image, name=f"the {name} map")
+    full = np.float32(full_scale(array, f"the {name} map"))
+    return np.ascontiguousarray(array.max(2) / full, np.float32).clip(0, 1)
+
+
+def full_scale(array: NDArray[Any], name: str) -> int:
+    """The value of white: 1, 255 or 65535."""
     low, high = float(array.min()), float(array.max())
     unit = high <= 1 + _ROUNDING
-    # A few units of floating point are neither scale, and dividing by 255 would blank the map.
+    # A few units of floating point are neither scale, and dividing by 255 would blank the picture.
     if low < -_ROUNDING or high > 65535 or (array.dtype.kind == "f" and not unit and high < 16):
-        raise ValueError(
-            f"the {name} map must lie in 0-1, 0-255 or 0-65535, not {low:g} to {high:g}"
-        )
-    full = (
-        1
-        if unit
-        else 255
-        if high <= 255 * (1 + _ROUNDING) and array.dtype.str[1:] != "u2"
-        else 65535
-    )
-    return np.ascontiguousarray(array.max(2) / np.float32(full), np.float32).clip(0, 1)
+        raise ValueError(f"{name} must lie in 0-1, 0-255 or 0-65535, not {low:g} to {high:g}")
+    if unit:
+        return 1
+    return 255 if high <= 255 * (1 + _ROUNDING) and array.dtype.str[1:] != "u2" else 65535
 
 
 def _shown(decoded: NDArray[Any]) -> NDArray[Any]:

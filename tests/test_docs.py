@@ -22,7 +22,9 @@ def holds_a_result(value):
 
 
 @pytest.mark.parametrize("code", EXAMPLES)
-def test_an_example_runs_and_computes_something(code, photo_path, shapes_folder, tmp_path, monkeypatch):
+def test_an_example_runs_and_computes_something(
+    code, photo_path, shapes_folder, tmp_path, monkeypatch
+):
     monkeypatch.chdir(tmp_path)
     shutil.copy(photo_path, "photo.jpg")
     shutil.copytree(shapes_folder, "objects")

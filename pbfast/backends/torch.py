@@ -53,6 +53,8 @@ class TensorEngine(Engine):
     def own(self, array: Array) -> Array:
         if not isinstance(array, Tensor) and array.dtype.kind == "u" and array.itemsize > 1:
             array = array.astype(np.int32 if array.itemsize == 2 else np.float64)
+        elif not isinstance(array, Tensor) and array.dtype.kind == "b":
+            array = array.view(np.uint8)
         return beside(torch.empty(0, device=self.device), array)
 
     def over_batch(self, function: Callable[[Array, Engine], _T], batch: Array) -> list[_T]:

@@ -75,11 +75,16 @@ def value_range(pixels: Array, known: Levels | None = None) -> tuple[Array, Arra
     if pixels.itemsize > 1:
         checks.extent(xp.stack([low, high]), "the image")
         low, high = _without_outliers(pixels, low, high)
-    if known and known.dtype == arrays.dtype_name(pixels):
+    if known and known.dtype == units(pixels):
         wide = low.clip(max=known.low), high.clip(min=known.high)
         alike = ((high - low) * _ANOTHER_SCALE > wide[1] - wide[0]) | (pixels.itemsize == 1)
         low, high = xp.where(alike, wide[0], low), xp.where(alike, wide[1], high)
     return low, high
+
+
+def units(pixels: Array) -> str:
+    """The dtype, under the name that it has in a tensor."""
+    return arrays.dtype_name(pixels).replace("uint16", "int32")
 
 
 def _stretch(values: Array, low: Array, high: Array) -> Array:

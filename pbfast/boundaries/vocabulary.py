@@ -16,7 +16,7 @@ from pbfast import arrays, backends, checks, images
 from pbfast.arrays import Array, beside, namespace
 from pbfast.backends.protocol import SeparableBank
 from pbfast.boundaries import archives, maps, scaling
-from pbfast.boundaries.planes import Levels, color_planes, value_range
+from pbfast.boundaries.planes import Levels, color_planes, units, value_range
 from pbfast.boundaries.settings import Settings
 from pbfast.files import FilePath, written_whole
 
@@ -71,7 +71,7 @@ def fit_vocabulary(
         planes = scaling.scaled(color_planes(pixels, settings.color_space, engine), scale, engine)
         centres, tasks = maps.fit(planes, settings.projection(), settings.clusters, seed, engine)
         engine.run(*tasks)
-    levels = Levels(low, high, arrays.dtype_name(pixels))
+    levels = Levels(low, high, units(pixels))
     on_host = {i: arrays.on_host(centres[i]) for i in maps.MAPS}
     return Vocabulary(settings, levels, settings.projection(), on_host)
 

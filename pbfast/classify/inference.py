@@ -16,6 +16,7 @@ from pbfast.classify import attention
 from pbfast.classify.classifier import Classifier
 from pbfast.classify.data import folders, pictures
 from pbfast.classify.runs import Run, open_run
+from pbfast.classify.settings import Settings
 from pbfast.files import FilePath
 from pbfast.threads import chunks
 
@@ -54,9 +55,8 @@ def predictions(
         for image in chunk:
             path = image if isinstance(image, Path) else None
             try:
-                fitted.append(
-                    pictures.fitted(images.pixels(image, name=str(path or "the image")), s.size)
-                )
+                name = str(path or "the image")
+                fitted.append(_fitted(images.pixels(image, name=name), s, name))
                 paths.append(path)
             except (OSError, ValueError) as error:
                 yield error
@@ -109,7 +109,7 @@ def looked_at(
         if isinstance(target, str)
         else target
     )
-    stored = pictures.stacked([pictures.fitted(pixels, s.size)], s.channels)
+    stored = pictures.stacked([_fitted(pixels, s)], s.channels)
     masks = None if mask is None else pictures.stacked([pictures.fitted_mask(mask, s.size)], 1)
     (heat,) = attention.of_stored(classifier, stored, masks, layer, number).numpy()
     confidence, label = classifier.logits(stored, masks)[0].softmax(0).max(0)
@@ -138,15 +138,22 @@ def background_bias(
 
     def example(path: Path) -> tuple[pictures.Picture, pictures.Picture]:
         pixels = images.pixels(path)
-        return pictures.fitted(pixels, s.size), pictures.fitted_mask(
-            folder.of(path, pixels.shape), s.size
-        )
+        return _fitted(pixels, s), pictures.fitted_mask(folder.of(path, pixels.shape), s.size)
 
     fitted, outlines = zip(*pictures.each(example, paths, 1), strict=True)
     names = [path.absolute().parent.name for path in paths]
     labels = torch.tensor([*map(s.classes.index, names)]) if set(names) <= set(s.classes) else None
     stored = pictures.stacked(fitted, s.channels), pictures.stacked(outlines, 1)
     return attention.bias(classifier, *stored, labels, layer)
+
+
+def _fitted(
+    pixels: pictures.Picture, settings: Settings, name: str = "the image"
+) -> pictures.Picture:
+    """A run on 8-bit images takes one picture alike in 0-1, 0-255 or 0-65535, in any dtype."""
+    if settings.eight_bit and pixels.dtype != np.uint8:
+        pixels = pixels / images.full_scale(pixels, name)
+    return pictures.fitted(pixels, settings.size)
 
 
 def listed(inputs: Any) -> list[Any]:

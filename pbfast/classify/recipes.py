@@ -37,6 +37,13 @@ class Optimiser:
                 group["lr"] = rate * self.schedule(epoch, done)
             part.step()
 
+    def state(self) -> list[dict[str, Any]]:
+        return [part.state_dict() for part in self.parts]
+
+    def restore(self, state: list[dict[str, Any]]) -> None:
+        for part, own in zip(self.parts, state, strict=True):
+            part.load_state_dict(own)
+
 
 def optimiser(network: nn.Module, settings: Settings) -> Optimiser:
     if settings.recipe == "paper":

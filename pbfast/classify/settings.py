@@ -18,6 +18,7 @@ class Settings:
     channels: int
     classes: list[str]
     data: str  # a digest of the images, masks and labels
+    eight_bit: bool = True  # whether all training images were
     normalise: str = "dataset"
     mirror: bool = False  # predictions average an image with its mirror image
     method: str | None = None  # of split training

@@ -10,7 +10,7 @@ from typing import Any
 from torch import nn
 
 from pbfast import checks, devices
-from pbfast.classify import attention, loop, methods, summary, training
+from pbfast.classify import attention, backgrounds, loop, methods, summary, training
 from pbfast.classify.data import Data, folders
 from pbfast.classify.data.infrared import infrared
 from pbfast.classify.data.sources import read_data
@@ -20,7 +20,7 @@ from pbfast.classify.settings import Settings
 from pbfast.classify.team import Team
 from pbfast.files import FilePath
 
-NORMALISATIONS = "image", "mask"
+NORMALISATIONS = "dataset", "image", "mask"
 _BATCH = 64
 _IMAGES_SEEN, _EPOCHS = 72_000, (12, 200)  # by default, and the bounds of what that makes
 _LEAST_EPOCHS, _EXAMPLES = 3, 12
@@ -33,7 +33,7 @@ def split(
     model: str | nn.Module = "simple",
     layer: str = "features",
     method: str = methods.DEFAULT,
-    normalise: str = "image",
+    normalise: str | None = None,
     epochs: int | None = None,
     batch_size: int | None = None,
     rate: float | None = None,
@@ -58,8 +58,9 @@ def split(
         layer: The name of the layer whose activations are matched.
         method: "split-swap", the paper's "split" or "split-frozen", or for comparison "standard",
             "swap" or "masked".
-        normalise: "image" takes each image's mean and deviation. "mask" is the paper's form for
-            infrared: masked images lose the mean under the mask instead.
+        normalise: The mean and deviation are those of the "dataset" or, by default for grey of
+            more than 8 bits, of each "image". "mask" is the paper's form for infrared: like
+            "image", but masked images lose the mean under the mask.
         epochs: Of all steps together.
         classes: For COCO, their names; for label maps, such as ["1=car", "2=person"].
         bias: For the generated set, the share of training images in their class's own scene.
@@ -70,7 +71,7 @@ def split(
     team, writer = Team.join(device), Writer(Path(out))
     training.check_arguments(model, epochs, batch_size, rate, seed, threads)
     checks.one_of(method, methods.METHODS, "method")
-    checks.one_of(normalise, NORMALISATIONS, "normalise")
+    checks.one_of(normalise or NORMALISATIONS[0], NORMALISATIONS, "normalise")
     checks.integer(epochs or _LEAST_EPOCHS, "epochs", _LEAST_EPOCHS if "split" in method else 1)
     checks.integer(seeds, "seeds", 1)
     if model == "linear":
@@ -78,14 +79,15 @@ def split(
     if (bias is not None and data is not None) or (classes and data is None):
         raise ValueError("bias is for the generated set, and classes are for your own data")
     team.leader(lambda: writer.check(overwrite))
-    if generated := data is None:
+    generated = data is None
+    if data is None:
         data = infrared(bias=1 if bias is None else bias, size=size or LEAST_SIZE)
-    elif not isinstance(data, Data):
-        data = read_data(data, size=size, classes=classes, masks=True, thread_count=threads)
-    assert isinstance(data, Data)
+    data = read_data(data, size=size, classes=classes, masks=True, thread_count=threads)
     data = data.reduced(limit, validation)
     if data.train.masks is None:
         raise ValueError("split training needs a mask for each training image")
+    # An image's own statistics carry its background into the primary's input.
+    normalise = normalise or ("image" if backgrounds.is_raw(data.train.images) else "dataset")
     settings = training.settings_for(
         model, data, recipe="fast", augment="always", batch_size=batch_size or _BATCH, rate=rate,
         epochs=epochs or min(max(_IMAGES_SEEN // len(data.train), _EPOCHS[0]), _EPOCHS[1]),
@@ -126,7 +128,7 @@ def _one_seed(
     primary = copy.deepcopy(secondary) if "split" in str(settings.method) else secondary
     phases = methods.Method(settings, data, primary, secondary).phases()
     state = nn.ModuleDict({"primary": primary, "secondary": secondary})
-    rows = loop.fit(state, phases, data.train.labels, settings, writer, team, progress)
+    rows = loop.Loop(state, data.train.labels, settings, writer, team).fit(phases, progress)
 
     def measures() -> dict[str, Any]:
         found: dict[str, Any] = {}

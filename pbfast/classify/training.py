@@ -76,11 +76,9 @@ def train(
     )
     check_arguments(model, epochs, batch_size, rate, seed, threads)
     team.leader(lambda: writer.check(overwrite))
-    if not isinstance(data, Data):
-        root = Path(data)
-        if download and not cifar.folder(root):
-            team.leader(lambda: cifar.download(root))
-        data = read_data(root, size=size, classes=classes, thread_count=threads)
+    if download and not isinstance(data, Data) and not cifar.folder(root := Path(data)):
+        team.leader(lambda: cifar.download(root))
+    data = read_data(data, size=size, classes=classes, thread_count=threads)
     data = data.reduced(limit, validation)
     count = len(data.train)
     batch_size = batch_size or (
@@ -96,8 +94,8 @@ def train(
     team.leader(lambda: writer.begin(settings, overwrite))
     with devices.using_threads(threads):
         classifier, placed = started(model, settings, data, team), on_device(data, team)
-        phases = [_phase(classifier, placed, settings)]
-        rows = loop.fit(classifier, phases, placed.train.labels, settings, writer, team, progress)
+        fitting = loop.Loop(classifier, placed.train.labels, settings, writer, team)
+        rows = fitting.fit([_phase(classifier, placed, settings)], progress)
         team.leader(lambda: writer.finish(summary.summarise(classifier, placed, rows), classifier))
     return Run(writer.path)
 
@@ -127,6 +125,7 @@ def check_arguments(
 def settings_for(model: str | nn.Module, data: Data, **chosen: Any) -> Settings:
     _, size, _, channels = data.train.images.shape
     name = model if isinstance(model, str) else OWN_NETWORK
+    chosen["eight_bit"] = data.train.images.dtype == torch.uint8
     return Settings(
         name, size=size, channels=channels, classes=data.classes, data=data.digest(), **chosen
     )
@@ -135,7 +134,7 @@ def settings_for(model: str | nn.Module, data: Data, **chosen: Any) -> Settings:
 def started(model: str | nn.Module, settings: Settings, data: Data, team: Team) -> Classifier:
     with loop.seeded(torch.device("cpu"), settings.seed):
         classifier = Classifier(settings, None if isinstance(model, str) else model)
-    classifier.adapt(data.train.images)
+    classifier.placed(team.device).adapt(data.train.images)
     try:
         shape = classifier.logits(data.train.images[:1]).shape[1:]
     except (AttributeError, RuntimeError) as error:
@@ -143,7 +142,7 @@ def started(model: str | nn.Module, settings: Settings, data: Data, team: Team) 
         raise ValueError(f"the network does not turn {given} into logits: {error}") from error
     if shape != (len(data.classes),):
         raise ValueError(f"the network gives {tuple(shape)} logits for {len(data.classes)} classes")
-    return classifier.placed(team.device).train()
+    return classifier.train()
 
 
 def on_device(data: Data, team: Team) -> Data:

@@ -3,6 +3,7 @@
 import sys
 import warnings
 from importlib.metadata import version
+from io import TextIOWrapper
 from typing import Annotated
 
 import PIL.Image
@@ -42,11 +43,13 @@ def _options(
         ),
     ] = False,
 ) -> None:
-    """Fast pb-lite boundary detection."""
+    """Fast pb-lite boundary detection, CIFAR-10 networks, and split training."""
 
 
 def main() -> None:
     warnings.simplefilter("error", PIL.Image.DecompressionBombWarning)  # we refuse those files
+    if isinstance(sys.stdout, TextIOWrapper):  # file names may hold bytes that are no characters
+        sys.stdout.reconfigure(errors="surrogateescape")
     try:
         app()
     except (ValueError, OSError, ModuleNotFoundError) as error:

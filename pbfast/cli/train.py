@@ -72,8 +72,8 @@ def split(
     model: Annotated[str, Option(help="A convolutional network of pbfast train.")] = "simple",
     layer: Annotated[str, Option(help="The layer to match.")] = "features",
     normalise: Annotated[
-        str, Option(help="image, or mask for the paper's infrared form.")
-    ] = "image",
+        str | None, Option(help="dataset, image, or mask for the paper's infrared form.")
+    ] = None,
     epochs: Epochs = None,
     batch_size: BatchSize = None,
     rate: Rate = None,

@@ -17,11 +17,12 @@ def test_an_images_own_vocabulary_gives_its_usual_map(photo, tmp_path, combine, 
         same(pbfast.pblite(image, combine=combine, vocabulary=tmp_path / "words", **options), want)
 
 
-def test_what_stands_still_does_not_flicker(backend, photo):
+@pytest.mark.parametrize("dtype", [np.uint8, np.uint16])
+def test_what_stands_still_does_not_flicker(backend, photo, dtype):
     """A white object passes in front of a dim scene."""
-    frames = [photo // 2 for _ in range(3)]
+    frames = [photo.astype(dtype) // 2 for _ in range(3)]
     frames[1][130:, :20] = frames[2][135:, 40:70] = 255
-    words = pbfast.fit_vocabulary(frames, backend=backend)
+    words = pbfast.fit_vocabulary(frames)
     first, *others = (
         pbfast.pblite(frame, combine="classic", vocabulary=words, backend=backend)[:90]
         for frame in frames

@@ -25,6 +25,10 @@ MASKS = {
     "1 bit": PIL.Image.fromarray,
     "16 bits": lambda m: PIL.Image.fromarray(m * np.uint16(65535)),
     "several labels": lambda m: PIL.Image.fromarray((m * (1 + np.arange(40) % 3)).astype(np.uint8)),
+    "a label and a border": lambda m: PIL.Image.fromarray(
+        (m * np.where(np.eye(40), 255, 15)).astype("u1")
+    ),
+    "many instances": lambda m: PIL.Image.fromarray((m * (1 + np.arange(40))).astype(np.uint8)),
     "rgb": lambda m: PIL.Image.fromarray(m[..., None] * np.uint8([0, 0, 128])),
     "palette": lambda m: palette(m, [0, 0, 0, 128, 0, 0]),
     "palette, white first": lambda m: palette(~m, [255, 255, 255, 0, 0, 0]),
@@ -68,6 +72,13 @@ def test_a_bad_file_is_named(own_shapes, name, content, cause):
     else:
         PIL.Image.fromarray(content.astype(np.uint8)).save(path)
     with pytest.raises(ValueError, match=cause):
+        read_data(own_shapes, masks=True)
+
+
+def test_inverted_masks_are_named(own_shapes):
+    for path in own_shapes.glob("train/masks/*/*"):
+        PIL.Image.fromarray(~pbfast.read_image(path)).save(path)
+    with pytest.raises(ValueError, match="black on white"):
         read_data(own_shapes, masks=True)
 
 

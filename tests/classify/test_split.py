@@ -33,17 +33,17 @@ def own_network():
 )
 def test_each_step_trains_its_own_layers(shapes_folder, tmp_path, monkeypatch, method, tuned):
     """A phase's last test sees the weights that it has left."""
-    after, fit = {}, loop.fit
+    after, fit = {}, loop.Loop.fit
 
-    def watched(state, phases, *arguments):
+    def watched(self, phases, progress):
         for phase in phases:
 
             def test(name=phase.name, evaluate=phase.test):
-                after[name] = {key: value.clone() for key, value in state.state_dict().items()}
+                after[name] = {key: value.clone() for key, value in self.state.state_dict().items()}
                 return evaluate()
 
             object.__setattr__(phase, "test", test)
-        return fit(state, phases, *arguments)
+        return fit(self, phases, progress)
 
     def changed(first, second):
         return {
@@ -55,7 +55,7 @@ def test_each_step_trains_its_own_layers(shapes_folder, tmp_path, monkeypatch, m
     def of(name, which):
         return {k.replace(which, "it"): v for k, v in after[name].items() if k.startswith(which)}
 
-    monkeypatch.setattr(loop, "fit", watched)
+    monkeypatch.setattr(loop.Loop, "fit", watched)
     network = own_network()
     before = network.conv.weight.clone()
     run = pbfast.split(

@@ -37,6 +37,23 @@ def test_both_recipes_learn_even_with_one_image_over(
     assert run.summary["test_accuracy"] == 100
 
 
+def test_every_form_of_a_picture_gets_the_same_prediction(trained, shapes_folder):
+    path = shapes_folder / "test/images/bar/0.png"
+    x = pbfast.read_image(path)
+    forms = [
+        path,
+        x,
+        x / 255,
+        x / 1,
+        x.astype("i4"),
+        x.astype("u2") * 257,
+        torch.tensor(x).movedim(2, 0),
+    ]
+    _, labels, confidences = zip(*pbfast.predict(trained, forms), strict=True)
+    assert set(labels) == {"bar"}
+    assert max(confidences) - min(confidences) < 0.005
+
+
 def test_the_papers_recipe_is_adamw_with_its_decays(shapes_folder, tmp_path, monkeypatch):
     seen, step = [], torch.optim.AdamW.step
 

@@ -10,6 +10,7 @@ from pbfast import decoding, files, images
 from pbfast.classify.data import Data, Part, pictures
 
 _SIZED_ON = 50
+_INVERTED = 0.7  # masks that cover more of the border, and less of the rest, mark the background
 _WORTH_THREADS = 100  # pixels a side; decoding smaller files is mostly Python
 
 
@@ -35,7 +36,12 @@ def read(root: Path, size: int | None, with_masks: bool, thread_count: int) -> D
         has_masks = with_masks and (root / name / "masks").is_dir()
         masks = MaskFolder(root / name / "masks") if has_masks else None
         lists.append(pictures.each(partial(example, listing, masks), list(listing), count))
-    return Data(classes, *pictures.parts(*lists))
+    data = Data(classes, *pictures.parts(*lists))
+    if data.train.masks is not None:
+        cover = data.train.masks.sum(0) / (255 * len(data.train))
+        if cover[[0, -1]].mean() > max(cover.mean(), _INVERTED):
+            raise ValueError(f"the masks in {root / 'train/masks'} are black on white; invert them")
+    return data
 
 
 class MaskFolder:

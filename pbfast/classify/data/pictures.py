@@ -11,7 +11,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from pbfast import decoding, images, threads
+from pbfast import decoding, threads
 from pbfast.backends.portable import LUMA
 from pbfast.classify.data import Part
 from pbfast.classify.networks import LEAST_SIZE
@@ -22,7 +22,7 @@ _T = TypeVar("_T")
 
 MAX_SIZE = 1024
 _LARGEST_DEFAULT = 64
-_FEW_LEVELS = 24  # a mask with more has been blurred or compressed
+_FEW_LEVELS, _WHITE = 8, 250  # a mask with more levels, up to white, has soft edges
 _NAMED_ERRORS = 5
 
 
@@ -33,9 +33,7 @@ def usual_size(sides: Iterable[int]) -> int:
 def fitted(pixels: Picture, size: int) -> Picture:
     """(H, W, C) squeezed to a square. 8 bits stay; deeper integers are scaled to [0, 1] as 16."""
     if pixels.dtype != np.uint8:
-        eight = pixels.dtype.kind in "iu" and pixels.itemsize > 4 and pixels.max() < 256
-        full = 1 if pixels.dtype.kind in "bf" else 255 if eight else 65535
-        pixels = (pixels / full).astype(np.float32)
+        pixels = (pixels / (1 if pixels.dtype.kind in "bf" else 65535)).astype(np.float32)
     if pixels.shape[:2] == (size, size):
         return pixels
     planes = (PIL.Image.fromarray(plane) for plane in np.moveaxis(pixels, 2, 0))
@@ -57,17 +55,18 @@ def read_mask(path: Path, image: Path, shape: tuple[int, ...]) -> NDArray[np.boo
     """The object is what is not black, or not transparent."""
     values, indices = read_values(path)
     if values.shape[:2] != shape[:2]:
-        sizes = (f"{s[1]}x{s[0]}" for s in (values.shape, shape))
-        raise ValueError(f"{path} is {next(sizes)}, but {image} is {next(sizes)}")
+        own, other = (f"{s[1]}x{s[0]}" for s in (values.shape, shape))
+        raise ValueError(f"{path} is {own}, but {image} is {other}")
     if values.shape[2] % 2 == 0:
         values = values[..., -1:] if np.ptp(values[..., -1]) else values[..., :-1]
     level = values.max(2)
-    if indices is not None and (level.min() or not level.max()):
+    if indices is not None and (level.min() or not level.max()):  # the colours do not say
         level = indices
     levels = np.unique(level)
-    if not level.any():
+    if not levels.any():
         raise ValueError(f"the mask {path} is empty")
-    if len(levels) > _FEW_LEVELS or 0 < levels[min(1, len(levels) - 1)] < levels[-1] / 8 < 32:
+    soft = len(levels) > _FEW_LEVELS and (levels[-1] >= _WHITE or level.dtype.kind == "f")
+    if soft or path.suffix.lower() in (".jpg", ".jpeg"):
         return np.asarray(level > levels[-1] / 2)
     if len(levels) > 1 and levels[0]:
         raise ValueError(f"the mask {path} has no 0, so its background is unclear")
@@ -86,10 +85,6 @@ def stacked(pictures: Sequence[Picture], channels: int) -> Tensor:
             picture = picture @ np.array(LUMA)[:, None] + (0 if deep else 0.5)
         place[...] = picture / 255 if deep and eight else picture
     return torch.from_numpy(out)
-
-
-def for_network(given: Sequence[images.Image], size: int, channels: int) -> Tensor:
-    return stacked([fitted(images.pixels(image), size) for image in given], channels)
 
 
 def parts(*lists: Sequence[Example]) -> list[Part]:

@@ -10,7 +10,7 @@ from pbfast.files import FilePath
 
 
 def read_data(
-    folder: FilePath,
+    folder: FilePath | Data,
     *,
     size: int | None = None,
     classes: Sequence[str] | None = None,
@@ -18,6 +18,10 @@ def read_data(
     thread_count: int | None = None,
 ) -> Data:
     """Class folders, the official CIFAR-10 files, COCO, or images with label maps."""
+    if isinstance(folder, Data):
+        if classes or size not in (None, folder.train.images.shape[1]):
+            raise ValueError("size and classes cannot be changed in data that is already read")
+        return folder
     root, count = Path(folder), threads.count(thread_count)
     if size is not None:
         checks.integer(size, "size", LEAST_SIZE, pictures.MAX_SIZE)
