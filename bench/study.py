@@ -1,12 +1,13 @@
 """The whole CIFAR-10 study, and its report. Run it again to go on after an interruption.
 
-python bench/study.py cifar10 -o study [--recipes fast] [--epochs 1 --limit 5000]
+python bench/study.py cifar10 -o study [--recipes fast] [--epochs 1 --images 5000 1000]
 """
 
 import argparse
 from pathlib import Path
 
 import pbfast
+from pbfast.classify.data import Data
 from pbfast.classify.data.sources import read_data
 from pbfast.classify.runs import Writer
 
@@ -41,13 +42,19 @@ if __name__ == "__main__":
     parser.add_argument("-o", "--out", type=Path, required=True)
     parser.add_argument("--recipes", nargs="+", default=["fast", "paper"])
     parser.add_argument("--epochs", type=int)
-    parser.add_argument("--limit", type=int)
+    parser.add_argument("--batch-size", type=int)
+    parser.add_argument("--images", type=int, nargs=2, metavar=("TRAIN", "TEST"))
     given = parser.parse_args()
     data, runs = read_data(given.data), []
+    if given.images:
+        parts = zip((data.train, data.test), given.images, strict=True)
+        data = Data(data.classes, *(part.divided(n / len(part))[0] for part, n in parts))
     for name, arguments in plan(given.recipes):
         runs.append(folder := given.out / name)
         if not Writer(folder).finished:
-            pbfast.train(data=data, out=folder, epochs=given.epochs, limit=given.limit, **arguments)
+            pbfast.train(
+                data=data, out=folder, epochs=given.epochs, batch_size=given.batch_size, **arguments
+            )
         summary, published = pbfast.open_run(folder).summary, PUBLISHED[arguments["model"]]
         beside = "; published: {}% in {} min".format(*published) if published else ""
         minutes = summary["train_seconds"] / 60

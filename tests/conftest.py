@@ -1,5 +1,6 @@
 import os
 import shutil
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -24,6 +25,12 @@ settings.load_profile("seeded")
 
 INSTRUCTION_SETS = ["baseline", "avx2", "avx512"]
 TORCH = ["torch", pytest.param("cuda", marks=pytest.mark.cuda)]
+
+
+@pytest.fixture(autouse=True)
+def seeded_torch():
+    if torch := sys.modules.get("torch"):
+        torch.manual_seed(0)
 
 
 def pytest_runtest_setup(item):

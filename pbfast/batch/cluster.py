@@ -47,9 +47,8 @@ def run(
         flying: dict[Any, list[Job]] = {}
         while True:
             for _, chunk in zip(range(room() - len(flying)), waiting, strict=False):
-                flying[client.submit(_work, sent, thread_count or 1, tuple(chunk), pure=False)] = (
-                    chunk
-                )
+                future = client.submit(_work, sent, thread_count or 1, tuple(chunk), pure=False)
+                flying[future] = chunk
             if not flying:
                 return
             with suppress(TimeoutError):  # so that workers that join get work

@@ -7,6 +7,7 @@ from torch.nn import functional
 from pbfast.classify.data import floats
 
 _AT_ONCE = 1024
+_RIM = 16  # a loose mask's rim is the side over this
 
 
 def without_objects(images: Tensor, masks: Tensor) -> Tensor:
@@ -33,6 +34,18 @@ def pasted(images: Tensor, masks: Tensor, backgrounds: Tensor, levelled: bool) -
         outside = (1 - masks) / (1 - masks).sum((2, 3), keepdim=True).clamp(min=1)
         backgrounds = backgrounds + ((images - backgrounds) * outside).sum((2, 3), keepdim=True)
     return torch.lerp(backgrounds, images, masks)
+
+
+def loosened(masks: Tensor, share: float) -> Tensor:
+    """Some of the float masks, widened and softened.
+
+    A tight cut shows an outline that the real image may lack, and a network would learn to need it.
+    """
+    reach = max(masks.shape[3] // _RIM, 1)
+    wide = masks
+    for pool in (functional.max_pool2d, functional.avg_pool2d):
+        wide = pool(wide, 2 * reach + 1, 1, reach)
+    return torch.maximum(masks, wide * (torch.rand_like(masks[:, :, :1, :1]) < share))
 
 
 def is_raw(stored: Tensor) -> bool:

@@ -25,6 +25,7 @@ _MATCH_RATE, _TUNE_RATE = 1e-3, 1e-4  # the paper's
 _PRIMARY_SHARE, _TUNE_SHARE = 0.3, 0.2  # of the epochs; every method gets the same number in all
 _REACH, _TINT, _SMOOTHING = 1 / 8, 0.25, 0.1
 _MATCH_WEIGHT = 0.5
+_LOOSE = 0.5  # the share of objects that are pasted with a rim of their own background
 
 Loss = Callable[[Tensor, int], tuple[Tensor, Tensor]]
 
@@ -119,7 +120,8 @@ class Method:
             donors = torch.randint_like(chosen, len(train))
             others = augmentation.fast(self.settings.size, donors, every, epoch, _REACH)
             raw = backgrounds.is_raw(train.images)
-            images = backgrounds.pasted(images, masks, others.of(self._backgrounds), raw)
+            cut = backgrounds.loosened(masks, _LOOSE) if self.settings.method == DEFAULT else masks
+            images = backgrounds.pasted(images, cut, others.of(self._backgrounds), raw)
         return images, masks
 
     @cached_property

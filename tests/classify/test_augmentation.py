@@ -54,6 +54,16 @@ def test_a_view_is_a_window_on_the_mirrored_image_and_flips_alternate(rng, size,
     assert (plain[0] != plain[1]).all()
 
 
+def test_a_loose_mask_keeps_the_object_and_adds_a_soft_rim():
+    masks = torch.zeros(200, 1, 32, 32)
+    masks[..., 12:20, 12:20] = 1
+    loose = backgrounds.loosened(masks, 0.5)
+    assert (loose >= masks).all()
+    assert 0 < loose[..., 9, 15].max() < 1
+    assert not loose[..., :8, :].any()
+    assert 60 < (loose == masks).flatten(1).all(1).sum() < 140
+
+
 @given(rngs, st.integers(16, 40))
 def test_a_swap_keeps_each_object_and_leaves_nothing_of_its_background_or_the_other_object(
     rng, size
