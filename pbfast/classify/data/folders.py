@@ -39,7 +39,7 @@ def read(root: Path, size: int | None, with_masks: bool, thread_count: int) -> D
     data = Data(classes, *pictures.parts(*lists))
     if data.train.masks is not None:
         cover = data.train.masks.sum(0) / (255 * len(data.train))
-        if cover[[0, -1]].mean() > max(cover.mean(), _INVERTED):
+        if cover[[0, -1]].mean() > cover.mean().clamp(min=_INVERTED):
             raise ValueError(f"the masks in {root / 'train/masks'} are black on white; invert them")
     return data
 
