@@ -17,9 +17,10 @@ from pbfast.boundaries.options import COMBINERS
 @pytest.mark.parametrize("name", ["native", "numba"])
 @pytest.mark.parametrize("combine", COMBINERS)
 def test_thread_counts_and_concurrent_callers_get_identical_maps(photo_path, combine, name):
+    tall = np.tile(pbfast.read_image(photo_path), (2, 1, 1))  # more than one strip
     with ThreadPoolExecutor(4) as pool:
         first, *others = pool.map(
-            lambda n: pbfast.pblite(photo_path, combine=combine, backend=name, threads=n),
+            lambda n: pbfast.pblite(tall, combine=combine, backend=name, threads=n),
             [1, 1, 2, 3, 16],
         )
     assert all((other == first).all() for other in others)

@@ -14,9 +14,9 @@ from pbfast.boundaries.layers import LAYERS, Layer
 from pbfast.boundaries.weights import Weights
 from pbfast.threads import Task, split
 
-# A strip has at least so many pixels for each thread, rows, and bands of the engine.
-_STRIP_PIXELS, _STRIP_ROWS, _STRIP_BANDS = 200_000, 64, 1
-_MAX_THREADS = 6  # that a strip grows for; it takes about 100 bytes a pixel
+# A strip has at least so many pixels, rows, and bands of the engine. Its size affects rounding, so
+# it must not follow the number of threads.
+_STRIP_PIXELS, _STRIP_ROWS, _STRIP_BANDS = 400_000, 64, 1
 _TASK_WORK = 4_000_000  # multiply-adds that are worth waking a thread for
 # The network can be a pixel off. Raising Canny's ridges lets suppression settle on the true edge.
 _SNAP = 0.5
@@ -44,10 +44,7 @@ def logits(
 ) -> Iterator[tuple[int, Floats]]:
     """The first row and the (4, rows, W / 2) values of each strip, for an image shaped `like`."""
     *batch, height, width = like.shape
-    count, pixels = (
-        prod(batch),
-        max(_STRIP_PIXELS * min(engine.threads, _MAX_THREADS), _STRIP_BANDS * engine.band_pixels),
-    )
+    count, pixels = prod(batch), max(_STRIP_PIXELS, _STRIP_BANDS * engine.band_pixels)
     rows = max(pixels // (count * width), _STRIP_ROWS) // 16 * 8
     plan = strips.plan(weights.settings.gradients_per_map, height, width, rows)
     # One block for all maps, which the allocator can reuse whole.

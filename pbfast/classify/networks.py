@@ -35,9 +35,7 @@ def _linear(classes: int, size: int) -> _Parts:
 def _simple(classes: int, size: int) -> _Parts:
     def unit(inputs: int, outputs: int, *pooling: nn.Module) -> nn.Sequential:
         convolution = nn.Conv2d(inputs, outputs, 3, padding=1, bias=False)
-        return nn.Sequential(
-            convolution, *pooling, nn.BatchNorm2d(outputs, momentum=0.25), nn.ReLU(inplace=True)
-        )
+        return nn.Sequential(convolution, *pooling, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))
 
     first = [unit(3, 24, nn.MaxPool2d(2)), unit(24, 48, nn.MaxPool2d(2))]
     return nn.Sequential(*first, unit(48, 64), unit(64, 64), unit(64, 64)), _pooled(

@@ -21,7 +21,7 @@ from pbfast.classify.team import Team
 from pbfast.files import FilePath
 
 NORMALISATIONS = "dataset", "image", "mask"
-_BATCH = 64
+_BATCH, _NORM_MOMENTUM = 64, 0.25
 _IMAGES_SEEN, _EPOCHS = 72_000, (12, 200)  # by default, and the bounds of what that makes
 _LEAST_EPOCHS, _EXAMPLES = 3, 12
 
@@ -125,6 +125,9 @@ def _one_seed(
     progress: bool,
 ) -> None:
     secondary = training.started(model, settings, data, team)
+    for norm in secondary.modules() if isinstance(model, str) else ():
+        if isinstance(norm, nn.BatchNorm2d):  # a small set gives its statistics few steps to settle
+            norm.momentum = max(norm.momentum or 0, _NORM_MOMENTUM)
     primary = copy.deepcopy(secondary) if "split" in str(settings.method) else secondary
     phases = methods.Method(settings, data, primary, secondary).phases()
     state = nn.ModuleDict({"primary": primary, "secondary": secondary})
