@@ -159,10 +159,16 @@ def test_coco_objects_are_those_of_pycocotools_without_crowds(data, tmp_path):
         read_data(data / "coco", classes=["unicorn"])
 
 
-def test_a_damaged_coco_file_is_named(tmp_path):
+@pytest.mark.parametrize("height", [None, "n/a", float("inf")])
+def test_a_damaged_coco_file_is_named(tmp_path, height):
+    about = {
+        "categories": [],
+        "annotations": [],
+        "images": [{"id": 1, "height": height, "width": 9}],
+    }
     (tmp_path / "annotations").mkdir()
     for part in ("train", "val"):
-        (tmp_path / f"annotations/instances_{part}.json").write_text(json.dumps({"images": []}))
+        (tmp_path / f"annotations/instances_{part}.json").write_text(json.dumps(about))
     with pytest.raises(ValueError, match=r"instances_train\.json is not a COCO instance file"):
         read_data(tmp_path)
 

@@ -74,17 +74,20 @@ def _coco_scenes(root: Path, file: Path, classes: Sequence[str] | None) -> list[
     coco, folder = COCO(), root / file.stem.removeprefix("instances_")
     try:
         about = json.loads(file.read_bytes())
-        names = {category["id"]: category["name"] for category in about["categories"]}
-        coco.imgs = {image["id"]: image for image in about["images"]}
+        names = {category["id"]: category["name"].strip() for category in about["categories"]}
+        coco.imgs = {
+            image["id"]: image | {side: int(image[side]) for side in ("height", "width")}
+            for image in about["images"]
+        }
         wanted = defaultdict(list)
         for a in about["annotations"]:
             if (
-                not a.get("iscrowd")
+                not int(a.get("iscrowd") or 0)
                 and a["segmentation"]
                 and names[a["category_id"]] in (classes or names.values())
             ):
                 wanted[folder / coco.imgs[a["image_id"]]["file_name"]].append(a)
-    except (KeyError, TypeError, ValueError) as error:
+    except (AttributeError, KeyError, OverflowError, TypeError, ValueError) as error:
         raise ValueError(f"{file} is not a COCO instance file: {error!r}") from error
     if unknown := set(classes or ()) - set(names.values()):
         raise ValueError(f"{file} has no class {', '.join(sorted(unknown))}")
