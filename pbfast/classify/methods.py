@@ -4,7 +4,6 @@ Arif, Yong and Mahalanobis, arXiv 2201.09144: a primary network learns from mask
 secondary one learns to give its activations for the unmasked ones.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -26,8 +25,6 @@ _PRIMARY_SHARE, _TUNE_SHARE = 0.3, 0.2  # of the epochs; every method gets the s
 _REACH, _TINT, _SMOOTHING = 1 / 8, 0.25, 0.1
 _MATCH_WEIGHT = 0.5
 _LOOSE = 0.5  # the share of objects that are pasted with a rim of their own background
-
-Loss = Callable[[Tensor, int], tuple[Tensor, Tensor]]
 
 
 @dataclass(frozen=True)
