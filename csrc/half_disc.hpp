@@ -18,9 +18,6 @@ namespace {
 
 static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__);
 
-// Discs counted together, to share the cost of the short loops over corners.
-constexpr int kDiscs = kRegisters == 32 ? 4 : 2;
-
 // Calls `visit` with the narrowest type of count that holds the difference of two wedges.
 template <class Visit>
 void with_count_type(const DiscOutlines& discs, Visit visit) {
@@ -29,12 +26,15 @@ void with_count_type(const DiscOutlines& discs, Visit visit) {
   visit(uint32_t{});
 }
 
-// Each 32-bit word of a vector packs kDepth counts, which unpack into kDepth vectors of floats.
-template <class Count>
+// Each 32-bit word packs kDepth counts, which unpack into kDepth vectors of floats. A vector may
+// hold several discs, where the entries of the table of prefix sums are that much narrower.
+template <class Count, int sharing = 1>
 class HalfDiscs {
   using Counts = Vector<Count>;
 
  public:
+  // Vectors counted together, to share the cost of the short loops over corners.
+  static constexpr int kVectors = (kRegisters == 32 ? 4 : 2) / sharing, kDiscs = kVectors * sharing;
   static constexpr int kBits = 8 * sizeof(Count), kDepth = 32 / kBits;
 
   // The table of prefix sums has its rows and columns these many words apart.
@@ -58,7 +58,7 @@ class HalfDiscs {
     const auto each_corner = [&](auto add) __attribute__((always_inline)) {
       for (const ptrdiff_t* end = offset + 2 * *count++; offset != end; offset += 2) {
         PBFAST_UNROLL for (int s = 0; s < kSides; ++s)
-            add(s, (Counts)load(centres[s / 2] + offset[s % 2]));
+            add(s, (Counts)load_parts<sharing>(centres + s / 2 * sharing, offset[s % 2]));
       }
     };
     const ptrdiff_t radii = discs_.radii, orientations = discs_.orientations;
@@ -85,12 +85,12 @@ class HalfDiscs {
     }
   }
 
-  // For one disc and radius, calls `add(k, roots)` with the diameter at the start of each wedge k.
-  // The squares of the first `depth` roots are the lanes' terms of chi-squared.
+  // For one vector and radius, calls `add(k, roots)` with the diameter at the start of each wedge
+  // k. The squares of the first `depth` roots are the lanes' terms of chi-squared.
   template <int depth = kDepth, class Add>
-  __attribute__((always_inline)) void compare(int disc, ptrdiff_t r, Add add) const {
+  __attribute__((always_inline)) void compare(int vector, ptrdiff_t r, Add add) const {
     const ptrdiff_t orientations = discs_.orientations;
-    const Counts* wedge = wedges_ + r * orientations * kSides + 2 * disc;
+    const Counts* wedge = wedges_ + r * orientations * kSides + 2 * vector;
     WideSum difference, total;
     for (ptrdiff_t k = 0; k < orientations; ++k) {
       difference.add(wedge[k * kSides] ^ kSign);
@@ -101,20 +101,20 @@ class HalfDiscs {
     PBFAST_UNROLL for (int j = 0; j < depth; ++j) {
       const Floats scale = inverse_root(to_floats((Ints)total.at(j)) * discs_.areas[r]);
       roots[j] = to_floats((Ints)(difference.at(j) - bias)) * scale;
-      rate[j] = scale + scale;
+      rate[j] = scale * (2.f / (1u << (32 - kBits)));
     }
     for (ptrdiff_t k = 0;; ++k) {
       add(k, roots);
       if (k + 1 == orientations) break;
       const Words moved = (Words)wedge[k * kSides];
       PBFAST_UNROLL for (int j = 0; j < depth; ++j) {
-        roots[j] -= rate[j] * to_floats((Ints)(moved << (32 - (j + 1) * kBits)) >> (32 - kBits));
+        roots[j] -= rate[j] * to_floats((Ints)on_top(moved, j));
       }
     }
   }
 
  private:
-  static constexpr int kSides = 2 * kDiscs;
+  static constexpr int kSides = 2 * kVectors;
   static constexpr Count kSign = Count(1) << (kBits - 1);
 
   // A sum of packed counts in which each has twice the bits.
@@ -133,12 +133,21 @@ class HalfDiscs {
     }
   };
 
-  // 1 / sqrt(x) to 5e-6, from half the exponent and two of Newton's steps. Finite at 0.
+  // One count of each word, in the word's highest bits.
+  __attribute__((always_inline)) static Words on_top(Words counts, int j) {
+    if (j == 0) return counts << (32 - kBits);
+    return counts << (32 - (j + 1) * kBits) & ~0u << (32 - kBits);
+  }
+
+  // 1 / sqrt(x) to 5e-6, from an estimate and Newton's method. Finite at 0.
   static Floats inverse_root(Floats x) {
+#ifdef __AVX512F__
+    Floats r = _mm512_maskz_rsqrt14_ps(_mm512_cmpneq_ps_mask(x, Floats{}), x);
+#else
     Floats r = (Floats)(0x5f375a86 - ((Words)x >> 1));
-    const Floats half = 0.5f * x;
-    PBFAST_UNROLL for (int i = 0; i < 2; ++i) r *= 1.5f - half * r * r;
-    return r;
+    r *= 1.5f - 0.5f * x * r * r;
+#endif
+    return r * (1.5f - 0.5f * x * r * r);
   }
 
   const DiscOutlines& discs_;
@@ -148,15 +157,23 @@ class HalfDiscs {
 
 // A tile's labels, with the margin that its discs reach.
 class LabelWindow {
+  static constexpr int kShortLanes = kVectorBytes / sizeof(Label);
+
  public:
   LabelWindow(ptrdiff_t rows, ptrdiff_t columns)
-      : pitch(round_up(columns, kLanes)), labels(rows * pitch) {}
+      : pitch(round_up(columns, kShortLanes)), labels(rows * pitch) {}
 
   void read(const Array<const Label, 2>& map, ptrdiff_t top, ptrdiff_t left, ptrdiff_t rows) {
+    const ptrdiff_t pitch = this->pitch;
     size = rows * pitch;
     for (ptrdiff_t y = 0; y < rows; ++y) {
-      copy_mirrored(map.data + mirror(top + y, map.shape[0]) * map.stride[0], map.shape[1], left,
-                    pitch, labels + y * pitch);
+      const Label* row = map.data + mirror(top + y, map.shape[0]) * map.stride[0];
+      Label* to = labels + y * pitch;
+      if (left < 0 || left + pitch > map.shape[1]) {
+        copy_mirrored(row, map.shape[1], left, pitch, to);
+      } else {
+        for (ptrdiff_t x = 0; x < pitch; x += kShortLanes) store(to + x, load(row + left + x));
+      }
     }
     Label lowest = UINT16_MAX, highest = 0;
     for (ptrdiff_t i = 0; i < size; ++i)
@@ -164,11 +181,15 @@ class LabelWindow {
     low = lowest, high = highest;
   }
 
+  Words at(ptrdiff_t i) const {
+    Words some;
+    for (int lane = 0; lane < kLanes; ++lane) some[lane] = labels[i + lane];
+    return some;
+  }
+
   // For the pixels from i on, bit (label - first), or none if that is not from 0 to 31.
   Words bits(ptrdiff_t i, uint32_t first) const {
-    Words place;
-    for (int lane = 0; lane < kLanes; ++lane) place[lane] = labels[i + lane];
-    place -= first;
+    const Words place = at(i) - first;
     return place < 32 ? (Words{} + 1) << (place & 31) : Words{};
   }
 

@@ -12,6 +12,7 @@ constexpr ptrdiff_t kTileWidth = 64, kTileHeight = 32;
 template <class Count>
 class DenseTile {
   static constexpr int kBits = HalfDiscs<Count>::kBits, kDepth = HalfDiscs<Count>::kDepth;
+  static constexpr int kDiscs = HalfDiscs<Count>::kDiscs;
   static constexpr int kAcross = kTileWidth / kLanes, kBlocks = kAcross * kTileHeight / kDepth;
 
  public:

@@ -1,8 +1,8 @@
-// Half-disc gradients at chosen pixels: a label to a lane, the labels of all maps side by side.
+// Half-disc gradients at chosen pixels, a label to a lane.
 //
 // The classic formula multiplies by thin baselines, so it needs about a pixel in six, and the
-// learned step needs a coarse grid. A tile
-// gives lanes only to the labels that it holds, and the labels of one word are all of one map.
+// learned step needs a coarse grid. A tile gives lanes only to the labels that it holds. They go in
+// groups from one map, and a pass over the tile counts a group in each place of the packed words.
 #include "half_disc.hpp"
 
 namespace pbfast::PBFAST_ISA {
@@ -10,6 +10,9 @@ namespace {
 
 constexpr ptrdiff_t kTileWidth = 32, kTileHeight = 32, kStripe = 4;
 constexpr ptrdiff_t kLabels = 1 << 16;
+// With wider entries, the part of the table under a disc would outgrow the first cache.
+constexpr int kEntryBytes = kVectorBytes < 32 ? kVectorBytes : 32;
+constexpr int kGroup = kEntryBytes / 4, kSharing = kVectorBytes / kEntryBytes;
 
 struct Pixel {
   int32_t y, x;
@@ -17,8 +20,17 @@ struct Pixel {
 
 template <class Count>
 class SparseTile {
-  using Counts = Vector<Count>;
-  static constexpr int kDepth = HalfDiscs<Count>::kDepth, kSlots = kDepth * kLanes;
+  using Entry = Vector<Count, kEntryBytes>;
+  using Discs = HalfDiscs<Count, kSharing>;
+  static constexpr int kDepth = Discs::kDepth, kDiscs = Discs::kDiscs;
+  // A label's code is how far it lies past the first of a group. Lanes without a label get kNone.
+  static constexpr uint32_t kNone = Count(-1), kFar = kNone - 1;
+
+  struct Pass {
+    int depth, maps[kDepth];
+    uint32_t firsts[kDepth];
+    Entry codes;
+  };
 
  public:
   // With `sum_radii`, a pixel has a value for each orientation, otherwise for each radius too.
@@ -26,22 +38,20 @@ class SparseTile {
       : labels_(labels),
         discs_(discs),
         radius_stride_(sum_radii ? 0 : discs.orientations),
-        values_(discs.orientations + (discs.radii - 1) * radius_stride_),
+        values_(round_up(discs.orientations + (discs.radii - 1) * radius_stride_, kGroup)),
         windows_{{kTileHeight + 2 * discs.reach, kTileWidth + 2 * discs.reach},
                  {kTileHeight + 2 * discs.reach, kTileWidth + 2 * discs.reach},
                  {kTileHeight + 2 * discs.reach, kTileWidth + 2 * discs.reach}},
         // An odd pitch spreads the rows over the cache's sets.
         pitch_((kTileWidth + 2 * discs.reach) | 1),
-        batch_values_(round_up(kDiscs * values_, kLanes)),
-        half_discs_(discs, pitch_ * kLanes, kLanes),
+        half_discs_(discs, pitch_ * kGroup, kGroup),
         distinct_(kMaps * kLabels),
-        slots_(kMaps * kLabels),
-        one_hot_(kSlots + 1),
+        codes_(windows_[0].pitch),
         prefix_(pitch_ * (kTileHeight + 2 * discs.reach + 1)),
-        lanes_(batch_values_),
-        results_(kTileWidth * kTileHeight / kDiscs * kMaps * batch_values_) {
-    memset(prefix_, 0, pitch_ * sizeof(Counts));
-    lanes_.clear();
+        terms_(kDepth * values_),
+        results_(kTileWidth * kTileHeight * kMaps * values_) {
+    memset(prefix_, 0, pitch_ * sizeof(Entry));
+    terms_.clear();
   }
 
   // Computes `count` (at least 1) pixels of the tile at (top, left), which lie within `rows`.
@@ -55,112 +65,99 @@ class SparseTile {
                        top - reach, left - reach, rows + 2 * reach);
       list_labels(m);
     }
-    memset(results_, 0, round_up(count, kDiscs) / kDiscs * kMaps * batch_values_ * sizeof(float));
-    for (ptrdiff_t done[kMaps] = {};;) {
-      const int depth = give_slots(done);
-      if (!depth) return;
+    memset(results_, 0, round_up(count, kDiscs) * kMaps * values_ * sizeof(float));
+    for (Pass pass; next(pass);) {
       ptrdiff_t summed = 0;
       for (ptrdiff_t i = 0; i < count; i += kDiscs) {
         const uint32_t* centres[kDiscs];
         for (int d = 0; d < kDiscs; ++d) {
           const Pixel pixel = pixels[min(i + d, count - 1)];
-          while (summed <= pixel.y + 2 * reach) sum_row(summed++);
+          while (summed <= pixel.y + 2 * reach) sum_row(pass, summed++);
           centres[d] = reinterpret_cast<const uint32_t*>(prefix_ + (pixel.y + reach) * pitch_ +
                                                          pixel.x + reach);
         }
         half_discs_.count(centres);
-        add_terms(depth, results_ + i / kDiscs * kMaps * batch_values_);
+        for (int v = 0; v < Discs::kVectors; ++v)
+          add_terms(pass, v, results_ + (i + v * kSharing) * kMaps * values_);
       }
     }
   }
 
-  // A pixel's values, with the orientations in the order of the wedges.
+  // A pixel's values, kSharing floats apart, with the orientations in the order of the wedges.
   const float* result(ptrdiff_t pixel, int map) const {
-    return results_ + (pixel / kDiscs * kMaps + map) * batch_values_ + pixel % kDiscs * values_;
+    return results_ + (pixel / kSharing * kMaps + map) * kSharing * values_ + pixel % kSharing;
   }
 
  private:
+  // A map of one label has no gradient.
   void list_labels(int m) {
     const LabelWindow& window = windows_[m];
-    Label* distinct = distinct_ + m * kLabels;
-    counts_[m] = 0;
-    for (uint32_t first = window.low; first <= window.high; first += 32) {
+    waiting_[m] = ends_[m] = distinct_ + m * kLabels;
+    for (uint32_t first = window.low; first <= window.high && window.low < window.high;
+         first += 32) {
       Words all = {};
       for (ptrdiff_t i = 0; i < window.size; i += kLanes) all |= window.bits(i, first);
       for (uint32_t bits = union_of(all); bits; bits &= bits - 1)
-        distinct[counts_[m]++] = first + __builtin_ctz(bits);
+        *ends_[m]++ = first + __builtin_ctz(bits);
     }
   }
 
-  // Fills a vector with the next labels after those `done`, at the least depth that holds them
-  // all or else at the greatest, and returns that depth: 0 if no label is left.
-  int give_slots(ptrdiff_t* done) {
-    const auto words_at = [&](int depth) {
-      ptrdiff_t words = 0;
-      for (int m = 0; m < kMaps; ++m) words += round_up(counts_[m] - done[m], depth) / depth;
-      return words;
-    };
-    if (!words_at(1)) return 0;
-    int depth = 1;
-    while (depth < kDepth && words_at(depth) > kLanes) ++depth;
-    one_hot_.clear();
-    for (int m = 0, word = 0; m < kMaps; ++m) {
-      const Label* distinct = distinct_ + m * kLabels;
-      uint8_t* slots = slots_ + m * kLabels;
-      for (ptrdiff_t i = 0; i < counts_[m]; ++i) slots[distinct[i]] = kSlots;
-      owned_[m] = Ints{};
-      owns_any_[m] = word < kLanes && done[m] < counts_[m];
-      for (; word < kLanes && done[m] < counts_[m]; ++word) {
-        owned_[m][word] = -1;
-        for (int slot = word * kDepth; slot < word * kDepth + depth && done[m] < counts_[m];
-             ++slot) {
-          slots[distinct[done[m]++]] = slot;
-          one_hot_[slot][slot] = 1;
-        }
+  // Takes the next groups of labels, if any are left.
+  bool next(Pass& pass) {
+    pass = {0, {}, {}, ~Entry{}};
+    for (int m = 0; m < kMaps; ++m) {
+      for (Label*& label = waiting_[m]; label != ends_[m] && pass.depth < kDepth; ++pass.depth) {
+        const uint32_t first = pass.firsts[pass.depth] = *label;
+        pass.maps[pass.depth] = m;
+        for (int i = 0; i < kGroup && label != ends_[m] && *label - first < kFar; ++i)
+          pass.codes[i * kDepth + pass.depth] = *label++ - first;
       }
     }
-    return depth;
+    return pass.depth;
   }
 
-  void sum_row(ptrdiff_t y) {
+  void sum_row(const Pass& pass, ptrdiff_t y) {
     const ptrdiff_t pitch = pitch_, columns = kTileWidth + 2 * discs_.reach;
-    const Counts* one_hot = one_hot_;
-    const uint8_t* slots = slots_;
-    const Label* labels[kMaps];
-    for (int m = 0; m < kMaps; ++m) labels[m] = windows_[m].labels + y * windows_[m].pitch;
-    Counts* row = prefix_ + y * pitch;
-    for (ptrdiff_t x = 0; x < columns; ++x) {
-      Counts sum = row[x];
-      PBFAST_UNROLL for (int m = 0; m < kMaps; ++m) sum +=
-          one_hot[slots[m * kLabels + labels[m][x]]];
-      row[x + pitch] = sum;
+    const ptrdiff_t start = y * windows_[0].pitch;
+    uint32_t* codes = codes_;
+    for (ptrdiff_t x = 0; x < columns; x += kLanes) {
+      Words packed = {};
+      PBFAST_UNROLL for (int j = 0; j < kDepth; ++j) {
+        const Words code = windows_[pass.maps[j]].at(start + x) - pass.firsts[j];
+        packed |= min(code, Words{} + kFar) << j * Discs::kBits;
+      }
+      store(codes + x, packed);
+    }
+    const Entry wanted = pass.codes;
+    Entry* row = prefix_ + y * pitch;
+    PBFAST_UNROLL for (ptrdiff_t x = 0; x < columns; ++x) {
+      const auto here = (Entry)(codes[x] + Vector<uint32_t, kEntryBytes>{});
+      row[x + pitch] = here == wanted ? row[x] + 1 : row[x];
     }
   }
 
-  // Adds the terms of the discs just counted to their results, map by map.
+  // Adds the terms of one vector of the discs just counted to their results.
   template <int depth = kDepth>
-  void add_terms(int used, float* results) {
+  void add_terms(const Pass& pass, int vector, float* results) {
     if constexpr (depth > 1) {
-      if (used < depth) return add_terms<depth - 1>(used, results);
+      if (pass.depth < depth) return add_terms<depth - 1>(pass, vector, results);
     }
     for (ptrdiff_t r = 0; r < discs_.radii; ++r) {
-      for (int d = 0; d < kDiscs; ++d) {
-        Floats* lanes = lanes_ + d * values_ + r * radius_stride_;
-        const bool adds = r && !radius_stride_;
-        half_discs_.template compare<depth>(d, r, [=](ptrdiff_t k, const Floats* roots) {
-          Floats sum = adds ? lanes[k] : Floats{};
-          PBFAST_UNROLL for (int j = 0; j < depth; ++j) sum += roots[j] * roots[j];
-          lanes[k] = sum;
-        });
-      }
+      Floats* terms = terms_ + r * radius_stride_ * kDepth;
+      const bool adds = r && !radius_stride_;
+      half_discs_.template compare<depth>(vector, r, [=](ptrdiff_t k, const Floats* roots) {
+        PBFAST_UNROLL for (int j = 0; j < depth; ++j) terms[k * kDepth + j] =
+            (adds ? terms[k * kDepth + j] : Floats{}) + roots[j] * roots[j];
+      });
     }
-    for (int m = 0; m < kMaps; ++m, results += batch_values_) {
-      if (!owns_any_[m]) continue;
-      for (ptrdiff_t i = 0; i < batch_values_; i += kLanes) {
-        Floats own[kLanes];
-        PBFAST_UNROLL for (int v = 0; v < kLanes; ++v) own[v] =
-            (Floats)((Ints)lanes_[i + v] & owned_[m]);
-        store(results + i, load(results + i) + sum_each(own));
+    for (ptrdiff_t first = 0; first < values_; first += kGroup) {
+      Floats sums[kGroup] = {};
+      PBFAST_UNROLL for (int j = 0; j < depth; ++j) {
+        PBFAST_UNROLL for (int v = 0; v < kGroup; ++v) sums[v] += terms_[(first + v) * kDepth + j];
+        if (j + 1 < depth && pass.maps[j + 1] == pass.maps[j]) continue;
+        float* to = results + (pass.maps[j] * values_ + first) * kSharing;
+        store(to, load(to) + sum_each<kGroup>(sums));
+        PBFAST_UNROLL for (int v = 0; v < kGroup; ++v) sums[v] = Floats{};
       }
     }
   }
@@ -169,16 +166,14 @@ class SparseTile {
   const DiscOutlines& discs_;
   const ptrdiff_t radius_stride_, values_;
   LabelWindow windows_[kMaps];
-  const ptrdiff_t pitch_, batch_values_;
-  HalfDiscs<Count> half_discs_;
-  Buffer<Label> distinct_;  // for each map, the labels in the window; counts_ says how many
-  Buffer<uint8_t> slots_;   // for each map and label, its place in a vector, or kSlots for none
-  Buffer<Counts> one_hot_, prefix_;
-  Buffer<Floats> lanes_;
-  Buffer<float> results_;  // (batches, maps, discs * values)
-  ptrdiff_t counts_[kMaps];
-  Ints owned_[kMaps];  // the words that hold each map's labels
-  bool owns_any_[kMaps];
+  const ptrdiff_t pitch_;
+  Discs half_discs_;
+  Buffer<Label> distinct_;                // for each map, the labels in the window
+  Label *waiting_[kMaps], *ends_[kMaps];  // those that no pass has taken
+  Buffer<uint32_t> codes_;
+  Buffer<Entry> prefix_;
+  Buffer<Floats> terms_;   // (values, kDepth)
+  Buffer<float> results_;  // (pixels / kSharing, maps, values, kSharing)
 };
 
 // Calls `finish(tile, y, x, pixels, count)` for each tile of `height` rows from `top`, with the
@@ -196,10 +191,19 @@ void each_tile(const Array<const Label, 3>& labels, const DiscOutlines& discs, b
         // Pixels go column by column along stripes, so that neighbours share lines of the cache.
         ptrdiff_t count = 0;
         for (int32_t stripe = 0; stripe < rows; stripe += kStripe) {
-          for (int32_t dx = 0; dx < columns; ++dx) {
-            for (int32_t dy = stripe; dy < min<int32_t>(stripe + kStripe, rows); ++dy) {
-              pixels[count] = {dy, dx};
-              count += wanted(y + dy, x + dx);
+          uint32_t marks[kTileWidth] = {};
+          for (int32_t i = 0; i < min<int32_t>(kStripe, rows - stripe); ++i) {
+            for (int32_t dx = 0; dx < columns; ++dx)
+              marks[dx] |= uint32_t(wanted(y + stripe + i, x + dx)) << i;
+          }
+          for (int32_t first = 0; first < columns; first += 64 / kStripe) {
+            uint64_t bits = 0;
+            for (int i = 0; i < 64 / kStripe; ++i)
+              bits |= uint64_t(marks[first + i]) << i * kStripe;
+            for (; bits; bits &= bits - 1) {
+              const uint32_t place = __builtin_ctzll(bits);
+              pixels[count++] = {stripe + int32_t(place % kStripe),
+                                 first + int32_t(place / kStripe)};
             }
           }
         }
@@ -231,7 +235,7 @@ void half_disc_grid(Array<const Label, 3> labels, const DiscOutlines& discs, ptr
             const ptrdiff_t k = v % orientations,
                             wedge = v - k + (k + orientations / 2) % orientations;
             float* plane = out.data + m * out.stride[0] + v * out.stride[1];
-            for (ptrdiff_t i = 0; i < count; ++i) plane[places[i]] = results[i][wedge];
+            for (ptrdiff_t i = 0; i < count; ++i) plane[places[i]] = results[i][wedge * kSharing];
           }
         }
       });
@@ -249,7 +253,7 @@ void half_disc_product(Array<const Label, 3> labels, const DiscOutlines& discs, 
             const float* values = tile.result(i, m);
             float strongest = 0;
             for (ptrdiff_t k = 0; k < discs.orientations; ++k)
-              strongest = max(strongest, values[k]);
+              strongest = max(strongest, values[k * kSharing]);
             sum += strongest;
           }
           out.data[(y + pixels[i].y) * out.stride[0] + x + pixels[i].x] *=

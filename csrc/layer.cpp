@@ -68,7 +68,7 @@ void layer(Array<const float, 3> in, const Layer& layer, ptrdiff_t top, Array<fl
     }
     // Block by block, so that all outputs use a block's inputs while they are in cache.
     for (ptrdiff_t x = 0; x < rows * pitch; x += kBlock) {
-      weighted_sums(terms, layer.kernel, 0, out.shape[0], x, x + kBlock, sums, out_pitch);
+      weighted_sums(Rows{terms}, layer.kernel, 0, out.shape[0], x, x + kBlock, sums, out_pitch);
     }
 
     const float least = layer.relu ? 0 : -__builtin_inff();

@@ -19,7 +19,7 @@ void correlate_blocks(Plane plane, const SpectralBank& bank, ptrdiff_t top, Arra
   spectrum.clear();
   const auto transform = [&](const Plane& matrix, ptrdiff_t rows, ptrdiff_t width, float* to) {
     for (ptrdiff_t x = 0; x < width; x += kBlock)
-      weighted_sums(in, matrix, 0, rows, x, x + kBlock, to, pitch);
+      weighted_sums(Rows{in}, matrix, 0, rows, x, x + kBlock, to, pitch);
   };
 
   for (ptrdiff_t y = 0; y < out.shape[1]; y += valid) {

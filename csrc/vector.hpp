@@ -10,6 +10,10 @@
 
 #include <new>
 
+#ifdef __AVX512F__
+#include <immintrin.h>
+#endif
+
 namespace {
 
 #if defined(__AVX512F__)
@@ -22,12 +26,12 @@ constexpr int kVectorBytes = 16, kRegisters = 32;
 constexpr int kVectorBytes = 16, kRegisters = 16;
 #endif
 
-template <class T>
+template <class T, int bytes>
 struct VectorOf {
-  typedef T type __attribute__((vector_size(kVectorBytes)));
+  typedef T type __attribute__((vector_size(bytes)));
 };
-template <class T>
-using Vector = typename VectorOf<T>::type;
+template <class T, int bytes = kVectorBytes>
+using Vector = typename VectorOf<T, bytes>::type;
 using Floats = Vector<float>;
 using Ints = Vector<int32_t>;
 using Words = Vector<uint32_t>;
@@ -48,6 +52,18 @@ inline Vector<T> load(const T* from) {
 template <class T>
 inline void store(T* to, Vector<T> v) {
   memcpy(to, &v, sizeof v);
+}
+
+// A vector of equal parts, each from the same offset after an address of its own.
+template <int parts>
+inline Words load_parts(const uint32_t* const* from, ptrdiff_t offset) {
+#ifdef __AVX512F__
+  if constexpr (parts == 2) {
+    const auto half = [=](int i) { return _mm256_loadu_si256((const __m256i*)(from[i] + offset)); };
+    return (Words)_mm512_maskz_inserti64x4(0xff, _mm512_castsi256_si512(half(0)), half(1), 1);
+  }
+#endif
+  return load(*from + offset);
 }
 
 // Stores at most `count` lanes.
@@ -98,7 +114,8 @@ inline void transpose(Floats (&v)[kLanes]) {
   }
 }
 
-// Lane i of the result is the sum of the lanes of v[i].
+// Lane i of the result is the sum of the lanes of v[i]. Fewer vectors get several lanes each, with
+// the sums of their equal parts.
 template <int count = kLanes>
 inline Floats sum_each(const Floats* v) {
   if constexpr (count == 1) {

@@ -17,6 +17,8 @@ from pbfast.backends.numba.convolve import aligned_zeros, mirror
 from pbfast.backends.numba.vectors import (
     SLOTS,
     as_type_of,
+    as_unsigned,
+    joined,
     like,
     load_slots,
     store,
@@ -26,7 +28,9 @@ from pbfast.backends.numba.vectors import (
 from pbfast.backends.protocol import MAX_LABELS, Floats, Indices, Labels
 
 _TILE = 32
+_WEDGE = 4 * SLOTS  # two values for each of two discs
 _Counts = NDArray[np.signedinteger]
+_Pair = tuple[int, int]
 
 
 @cache
@@ -60,8 +64,9 @@ def _chi_squared(
     one_hot = aligned_zeros((SLOTS + 1) * SLOTS, example.dtype)
     for slot in range(SLOTS):
         one_hot[slot * SLOTS + slot] = 1
-    wedges = aligned_zeros(3 * orientations * SLOTS, example.dtype)
-    terms = aligned_zeros(orientations * SLOTS, np.float32)
+    rays = aligned_zeros(orientations * _WEDGE, example.dtype)[: orientations * _WEDGE]
+    wedges = aligned_zeros(len(areas) * orientations * _WEDGE, example.dtype)
+    terms = aligned_zeros(2 * orientations * SLOTS, np.float32)
     owned = aligned_zeros(maps * SLOTS, np.float32)
     slots, numbers = np.empty((maps, side, side), np.int32), np.empty(MAX_LABELS, np.int32)
     firsts, places = np.zeros(maps + 1, np.intp), np.zeros(height, np.intp)
@@ -70,13 +75,14 @@ def _chi_squared(
         for x in range(width):
             places[y] += wanted[y - 1, x]
 
-    pixels = np.empty((_TILE * _TILE + 1, 3), np.intp)
+    pixels = np.empty((_TILE * _TILE + 1, 2), np.intp)  # places in the table and in `out`
     for y0 in range(0, height, _TILE):
         for x0 in range(0, width, _TILE):
             rows, columns, count = min(_TILE, height - y0), min(_TILE, width - x0), 0
             for y in range(rows):
                 for x in range(columns):
-                    pixels[count, 0], pixels[count, 1], pixels[count, 2] = y, x, places[y0 + y]
+                    pixels[count, 0] = (y + reach) * pitch + (x + reach) * SLOTS
+                    pixels[count, 1] = places[y0 + y]
                     count += wanted[y0 + y, x0 + x]
                     places[y0 + y] += wanted[y0 + y, x0 + x]
             if not count:
@@ -88,21 +94,11 @@ def _chi_squared(
                     for slot in range(SLOTS):
                         owned[m * SLOTS + slot] = firsts[m] <= base + slot < firsts[m + 1]
                 _sum_columns(window, base, one_hot, prefix, pitch)
-                for i in range(count):
-                    at = (pixels[i, 0] + reach) * pitch + (pixels[i, 1] + reach) * SLOTS
-                    _disc(
-                        prefix,
-                        at,
-                        pitch,
-                        offsets,
-                        sizes,
-                        areas,
-                        wedges,
-                        terms,
-                        owned,
-                        out,
-                        pixels[i, 2],
-                    )
+                for i in range(0, count, 2):
+                    centres = pixels[i, 0], pixels[min(i + 1, count - 1), 0]
+                    _count(prefix, centres, pitch, offsets, sizes, rays, wedges)
+                    for disc in range(min(count - i, 2)):
+                        _compare(wedges, disc, areas, terms, owned, out, pixels[i + disc, 1])
 
 
 @inner
@@ -140,68 +136,86 @@ def _sum_columns(window: Any, base: int, one_hot: _Counts, prefix: _Counts, pitc
 
 @inner
 def _corner_sums(
-    prefix: _Counts, at: int, pitch: int, offsets: Indices, first: int, count: int
+    prefix: _Counts, centres: _Pair, pitch: int, offsets: Indices, first: int, count: int
 ) -> Any:
     """For a wedge and for the one opposite, whose outline is turned and so has the other sign."""
-    near = far = like(load_slots(prefix, 0), 0)
+    near = far = like(_both(prefix, 0, 0), 0)
     for i in range(count):
         offset = offsets[np.uintp(first + i)]
-        near += load_slots(prefix, at + offset)
-        far -= load_slots(prefix, at + pitch - offset)
+        near += _both(prefix, centres[0] + offset, centres[1] + offset)
+        far -= _both(prefix, centres[0] + pitch - offset, centres[1] + pitch - offset)
     return near, far
 
 
 @inner
-def _disc(
+def _both(counts: _Counts, first: int, second: int) -> Any:
+    return joined(load_slots(counts, first), load_slots(counts, second))
+
+
+@inner
+def _count(
     prefix: _Counts,
-    at: int,
+    centres: _Pair,
     pitch: int,
     offsets: Indices,
     sizes: Indices,
-    areas: Floats,
+    rays: _Counts,
     wedges: _Counts,
-    terms: Floats,
-    owned: Floats,
-    out: Floats,
-    pixel: int,
 ) -> None:
-    """`wedges` keeps each wedge's ray, the ray opposite, and the wedge less its opposite."""
-    maps, kept_radii, orientations, _ = out.shape
-    zero, first, one = like(load_slots(prefix, 0), 0), 0, np.float32(1)
-    for r in range(len(areas)):
+    """Two discs share the short loops. `wedges` gets each less its opposite, then their sum."""
+    zero, first, orientations = like(_both(prefix, 0, 0), 0), 0, len(rays) // _WEDGE
+    for r in range(len(sizes) // (3 * orientations)):
         ray = opposite = zero
-        difference = both = as_type_of(zero, np.int32(0))
         for k in range(orientations):
-            place, size = 3 * k * SLOTS, np.uintp(3 * (r * orientations + k))
+            at, wedge = k * _WEDGE, r * orientations + k
+            longer = sizes[np.uintp(3 * wedge)]
+            more, less = sizes[np.uintp(3 * wedge + 1)], sizes[np.uintp(3 * wedge + 2)]
             near, far = zero - ray, zero - opposite
-            ray, opposite = _corner_sums(prefix, at, pitch, offsets, first, sizes[size])
-            first += sizes[size]
+            ray, opposite = _corner_sums(prefix, centres, pitch, offsets, first, longer)
             if r:
-                ray += load_slots(wedges, place)
-                opposite += load_slots(wedges, place + SLOTS)
-            store(wedges, place, ray)
-            store(wedges, place + SLOTS, opposite)
-            more, less = sizes[size + np.uintp(1)], sizes[size + np.uintp(2)]
-            a, b = _corner_sums(prefix, at, pitch, offsets, first, more)
-            c, d = _corner_sums(prefix, at, pitch, offsets, first + more, less)
-            first += more + less
+                ray += _both(rays, at, at + SLOTS)
+                opposite += _both(rays, at + 2 * SLOTS, at + 3 * SLOTS)
+            store(rays, at, joined(ray, opposite))
+            a, b = _corner_sums(prefix, centres, pitch, offsets, first + longer, more)
+            c, d = _corner_sums(prefix, centres, pitch, offsets, first + longer + more, less)
+            first += longer + more + less
             near, far = near + ray + a - c, far + opposite + b - d
-            store(wedges, place + 2 * SLOTS, near - far)
-            difference += as_type_of(near - far, np.int32(0))
-            both += as_type_of(near, np.int32(0)) + as_type_of(far, np.int32(0))
-        gap, weight = as_type_of(difference, one), as_type_of(both, one)
-        ones = like(gap, 1)
-        weight = ones / (where_less(weight, ones, ones, weight) * areas[r])
+            store(wedges, wedge * _WEDGE, joined(near - far, near + far))
+
+
+@inner
+def _compare(
+    wedges: _Counts, disc: int, areas: Floats, terms: Floats, owned: Floats, out: Floats, pixel: int
+) -> None:
+    """`terms` holds each orientation's sum over radii, and then each wedge less its opposite."""
+    maps, kept_radii, orientations, _ = out.shape
+    zero, one, moved = like(load_slots(wedges, 0), 0), np.float32(1), orientations * SLOTS
+    pooling = kept_radii < len(areas)
+    direct = maps == 1 and not pooling
+    for r in range(len(areas)):
+        gap, both = as_type_of(zero, one), as_unsigned(zero)
         for k in range(orientations):
-            term = gap * gap * weight
-            if r and kept_radii == 1:
+            at = (r * orientations + k) * _WEDGE + disc * SLOTS
+            difference = as_type_of(load_slots(wedges, at), one)
+            store(terms, moved + k * SLOTS, difference)
+            gap += difference
+            both += as_unsigned(load_slots(wedges, at + 2 * SLOTS))
+        weight, ones = as_type_of(both, one), like(gap, 1)
+        weight = ones / (where_less(weight, ones, ones, weight) * areas[r])
+        radius = np.uintp(min(r, kept_radii - 1))
+        for k in range(orientations):
+            term = gap * weight * gap
+            gap -= load_slots(terms, moved + k * SLOTS) * 2
+            if direct:
+                out[0, radius, k - orientations // 2, np.uintp(pixel)] += total(term)
+                continue
+            if r and pooling:
                 term += load_slots(terms, k * SLOTS)
             store(terms, k * SLOTS, term)
-            gap -= as_type_of(load_slots(wedges, (3 * k + 2) * SLOTS), one) * 2
-        if kept_radii == 1 and r + 1 < len(areas):
+        if direct or (pooling and r + 1 < len(areas)):
             continue
         for m in range(maps):
-            mine, radius = load_slots(owned, m * SLOTS), np.uintp(min(r, kept_radii - 1))
+            mine = load_slots(owned, m * SLOTS)
             for k in range(orientations):
                 value = total(load_slots(terms, k * SLOTS) * mine)
                 out[m, radius, k - orientations // 2, np.uintp(pixel)] += value

@@ -73,9 +73,9 @@ def store(_: Any, array: Any, at: Any, vector: Any) -> Any:
     return types.void(array, types.intp, Vector(array.dtype, vector.lanes)), code
 
 
-def _shuffled(builder: Any, vector: Any, lanes: Any) -> Any:
+def _shuffled(builder: Any, vector: Any, lanes: Any, second: Any = None) -> Any:
     order = ir.Constant(ir.VectorType(_INDEX, len(lanes)), list(lanes))
-    return builder.shuffle_vector(vector, vector, order)
+    return builder.shuffle_vector(vector, second or vector, order)
 
 
 @_operation
@@ -90,6 +90,14 @@ def like(_: Any, vector: Any, number: Any) -> Any:
 
 
 @_operation
+def joined(_: Any, a: Any, b: Any) -> Any:
+    def code(_context: Any, builder: Any, _: Any, values: Any) -> Any:
+        return _shuffled(builder, values[0], range(2 * a.lanes), values[1])
+
+    return Vector(a.dtype, 2 * a.lanes)(a, a), code
+
+
+@_operation
 def as_type_of(_: Any, vector: Any, number: Any) -> Any:
     """Integers converted to a number's type: wider integers, or floats."""
     kind = Vector(number, vector.lanes)
@@ -99,6 +107,17 @@ def as_type_of(_: Any, vector: Any, number: Any) -> Any:
         return convert(values[0], context.get_value_type(kind))
 
     return kind(vector, number), code
+
+
+@_operation
+def as_unsigned(_: Any, vector: Any) -> Any:
+    """Integers read without their sign, as int32."""
+    kind = Vector(types.int32, vector.lanes)
+
+    def code(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        return builder.zext(values[0], context.get_value_type(kind))
+
+    return kind(vector), code
 
 
 @_operation
