@@ -1,8 +1,13 @@
-"""Image files as upright arrays. Pillow decodes all but 16-bit colour, which it would cut to 8."""
+"""Image files as upright arrays.
+
+Pillow decodes all but what it would spoil: 16-bit colour, which it cuts to 8 bits, and TIFF samples
+of the rarer kinds, whose sign or byte order it can mistake.
+"""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from mmap import ACCESS_READ, mmap
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +22,8 @@ from pbfast.files import FilePath
 from pbfast.threads import SharedSetting
 
 MAX_PIXELS = 1 << 28
+_WHITE_IS_ZERO, _BLACK_IS_ZERO, _RGB = range(3)  # TIFF's photometric interpretations
+_UNSIGNED, _SEPARATE_PLANES, _MULTIPLIED_ALPHA, _ALPHA = 1, 2, 1, 2  # values of other tags
 _LIMIT = f"the limit is {MAX_PIXELS:,} pixels"
 
 
@@ -38,7 +45,9 @@ def opened(path: FilePath) -> Iterator[PIL.ImageFile.ImageFile]:
         except (PIL.Image.DecompressionBombError, PIL.Image.DecompressionBombWarning):
             raise ValueError(f"cannot read {path}: it is too large; {_LIMIT}") from None
         except PIL.UnidentifiedImageError:
-            raise ValueError(f"cannot read {path}: it is empty or not an image") from None
+            raise ValueError(
+                f"cannot read {path}: it is empty, or in no format that Pillow reads"
+            ) from None
         except MemoryError:
             raise
         except Exception as error:  # Pillow raises a dozen types for damaged files
@@ -60,9 +69,9 @@ def page(image: PIL.ImageFile.ImageFile, number: int, path: FilePath) -> NDArray
     if page_count(image) > 1:
         image.seek(number)
     check_size(image.height, image.width, "it")
-    layout = re.search(r"'(LA|RGB[AaX]?);16[BLN]'", str(image.tile))
-    if image.format == "TIFF" and layout:
-        return _upright(_deep_tiff(image, layout[1], path), image)
+    if image.format == "TIFF" and _needs_libtiff(tags := image.getexif()):
+        return _upright(_deep_tiff(tags, image.tell(), path), image)
+    layout = re.search(r"'(LA|RGBA?);16B'", str(image.tile))
     deep_ppm = image.format == "PPM" and re.search(r"\('RGB', (\d+)\)", str(image.tile))
     if (layout and image.format == "PNG" and page_count(image) == 1) or (
         deep_ppm and int(deep_ppm[1]) > 255
@@ -97,16 +106,30 @@ def _deep_color(path: FilePath, grey: bool) -> NDArray[Any]:
     return decoded.take([0, 3] if grey else [2, 1, 0, 3][: decoded.shape[2]], 2)
 
 
-def _deep_tiff(image: PIL.Image.Image, layout: str, path: FilePath) -> NDArray[Any]:
+def _needs_libtiff(tags: Mapping[int, Any]) -> bool:
+    bits = np.max(tags.get(Tag.BitsPerSample, 1))
+    kind = tags.get(Tag.PhotometricInterpretation)
+    unsigned = np.max(tags.get(Tag.SampleFormat, _UNSIGNED)) == _UNSIGNED
+    plain = unsigned and (bits < 16 or (bits == 16 and kind == _BLACK_IS_ZERO))
+    return not plain and kind in (_WHITE_IS_ZERO, _BLACK_IS_ZERO, _RGB)
+
+
+def _deep_tiff(tags: Mapping[int, Any], number: int, path: FilePath) -> NDArray[Any]:
     """OpenCV misreads separate planes."""
     from imagecodecs import tiff_decode
 
-    array: NDArray[Any] = tiff_decode(Path(path).read_bytes(), image.tell())
-    if image.getexif().get(Tag.PlanarConfiguration) == 2:
+    with Path(path).open("rb") as file, mmap(file.fileno(), 0, access=ACCESS_READ) as content:
+        array: NDArray[Any] = tiff_decode(content, number)
+    if array.ndim == 2:
+        if tags[Tag.PhotometricInterpretation] == _WHITE_IS_ZERO:
+            array = array.max() - array if array.dtype.kind == "f" else ~array
+        return array[..., None]
+    if tags.get(Tag.PlanarConfiguration) == _SEPARATE_PLANES:
         array = np.moveaxis(array, 0, 2)
-    if layout == "RGBa":  # multiplied by alpha
+    extra = np.ravel(tags.get(Tag.ExtraSamples, _ALPHA))[0]
+    if extra == _MULTIPLIED_ALPHA:
         array[..., :3] = (array[..., :3] * (65535 / array[..., 3:4].clip(1))).clip(0, 65535).round()
-    return array[..., : len(layout.rstrip("X"))]
+    return array[..., : 4 if extra else 3]
 
 
 def _upright(array: NDArray[Any], image: PIL.Image.Image) -> NDArray[Any]:

@@ -23,14 +23,32 @@ def test_sixteen_bits_are_kept(tmp_path, suffix, shape):
     same(pbfast.read_image(tmp_path / f"deep.{suffix}"), want, strict=True)
 
 
+@pytest.mark.parametrize("compression", [None, "zlib"])
+@pytest.mark.parametrize("dtype", ["i1", "<i2", ">i2", ">u2", "<u4", "<i4", ">i4", "<f4", ">f4"])
+def test_tiff_samples_keep_their_sign_and_byte_order(tmp_path, dtype, compression):
+    ends = np.finfo("f2") if "f" in dtype else np.iinfo(dtype)
+    want = np.linspace(float(ends.min), float(ends.max), 63).reshape(9, 7).astype(dtype)
+    tifffile.imwrite(
+        tmp_path / "a.tif", want, byteorder=want.dtype.byteorder, compression=compression
+    )
+    same(pbfast.read_image(tmp_path / "a.tif"), want)
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.uint16])
+def test_a_tiff_whose_zero_is_white_is_inverted(tmp_path, dtype):
+    tifffile.imwrite(tmp_path / "a.tif", dtype([[0, 9]]), photometric="miniswhite")
+    same(pbfast.read_image(tmp_path / "a.tif"), np.iinfo(dtype).max - dtype([[0, 9]]))
+
+
+@pytest.mark.parametrize("compression", [None, "lzw"])
 @pytest.mark.parametrize("orientation", range(1, 9))
 @pytest.mark.parametrize("planes", ["contig", "separate"])
-def test_deep_tiff_pages_are_upright_in_any_layout(tmp_path, orientation, planes):
+def test_deep_tiff_pages_are_upright_in_any_layout(tmp_path, orientation, planes, compression):
     pages = np.random.default_rng(0).integers(256, size=(2, 9, 7, 3), dtype=np.uint8)
     stored = pages.transpose(0, 3, 1, 2) if planes == "separate" else pages
     tags = [(274, "H", 1, orientation, False)]
     for name, values in (("8", stored), ("16", stored + np.uint16(7000))):
-        options = {"photometric": "rgb", "planarconfig": planes, "compression": "lzw"}
+        options = {"photometric": "rgb", "planarconfig": planes, "compression": compression}
         tifffile.imwrite(tmp_path / name, values, extratags=tags, **options)
     same(pbfast.read_image(tmp_path / "16", 1) - 7000, pbfast.read_image(tmp_path / "8", 1))
 

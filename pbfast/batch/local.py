@@ -92,15 +92,15 @@ class Run:
     def _sequence(self, job: Job) -> Outcome:
         """The pages or frames of one file."""
         request, one = self._request, job.input
-        stamp, more, count = request.stamp(job), request.supplied(job), one.pages
+        stamp, more, count, rate = request.stamp(job), request.supplied(job), one.pages, 0.0
         missing = _missing(targets := request.targets(job), stamp)
         as_video = targets[0].suffix == ".mp4"
         if one.is_video and (missing or not as_video):
             most = min(_VOCABULARY_PIXELS // (prod(one.size) or 1), MAX_FRAMES)
-            count, samples = videos.survey(one.path, max(most, _LEAST_FRAMES))
-            # One vocabulary for all frames keeps them from flickering.
-            more["vocabulary"] = request.vocabulary(samples, self._threads)
-            missing = _missing(targets := request.targets(job, count), stamp)
+            (count, rate, _, _), samples = videos.survey(one.path, max(most, _LEAST_FRAMES))
+            if missing := _missing(targets := request.targets(job, count), stamp):
+                # One vocabulary for all frames keeps them from flickering.
+                more["vocabulary"] = request.vocabulary(samples, self._threads)
 
         def detected(chunk: list[tuple[int, Picture]]) -> list[tuple[int, Picture, Floats]]:
             maps = self._detect([picture for _, picture in chunk], self._threads, **more)
@@ -117,7 +117,6 @@ class Run:
                         self._advanced(job)
 
         if missing and as_video:
-            rate = videos.header(one.path).rate
             videos.write(targets[0], (picture for _, picture in drawn()), rate, stamp.trailer())
         elif missing:
             for i, picture in drawn():

@@ -35,26 +35,38 @@ def header(path: Path) -> Header:
 
 def frames(path: Path) -> Iterator[Frame]:
     """Upright and in RGB."""
+    with _opened(path) as video:
+        while video.grab():
+            yield _picture(video)
+
+
+def survey(path: Path, most: int) -> tuple[Header, list[Frame]]:
+    """The true number of frames and their mean rate, and up to `most` of them, evenly spread."""
     import cv2
 
-    with _opened(path) as video:
-        while (frame := video.read()[1]) is not None:
-            yield np.asarray(cv2.cvtColor(frame, cv2.COLOR_BGR2RGB))
-
-
-def survey(path: Path, most: int) -> tuple[int, list[Frame]]:
-    """The true number of frames, and up to `most` of them, evenly spread."""
-    stated, count, step = header(path), 0, 1
+    stated, step = header(path), 1
     decoding.check_size(stated.height, stated.width, str(path))
     kept: list[Frame] = []
-    for count, frame in enumerate(frames(path), 1):
-        if (count - 1) % step == 0:
-            kept.append(frame)
-        if len(kept) > most:
-            kept, step = kept[::2], 2 * step
-    if not count or count < (1 - _MAY_LACK) * stated.frames - 1:
-        raise ValueError(f"cannot read {path}: it ends after {count} of {stated.frames} frames")
-    return count, kept
+    times: list[float] = []
+    with _opened(path) as video:
+        while video.grab():
+            if len(times) % step == 0:
+                kept.append(_picture(video))
+            if len(kept) > most:
+                kept, step = kept[::2], 2 * step
+            times.append(video.get(cv2.CAP_PROP_POS_MSEC) / 1e3)
+    # Most containers state a duration, not a count, and the rate may vary. A file that was trimmed
+    # without encoding still holds, and counts, the frames that it hides.
+    span = max(times, default=0) - min(times, default=0)
+    count, length = len(times), round(span * stated.rate) + 1
+    least = (1 - _MAY_LACK) * stated.frames - 1
+    if not count or (max(count, length) < least and _stored_frames(path) < least):
+        raise ValueError(
+            f"cannot read {path}: its pictures end after {count} of {stated.frames} frames. It is "
+            "cut short, or its sound is longer; `ffmpeg -i IN -an -c copy OUT` mends both"
+        )
+    rate = (count - 1) / span if length > count + 1 and count > 1 else stated.rate
+    return stated._replace(frames=count, rate=rate), kept
 
 
 def write(target: Path, pictures: Iterable[Frame], rate: float, trailer: bytes) -> None:
@@ -86,6 +98,20 @@ def write(target: Path, pictures: Iterable[Frame], rate: float, trailer: bytes) 
             raise OSError(f"cannot write {target}: the disk is full, or MPEG-4 cannot hold it")
 
 
+def _picture(video: Any) -> Frame:
+    import cv2
+
+    return np.asarray(cv2.cvtColor(video.retrieve()[1], cv2.COLOR_BGR2RGB))
+
+
+def _stored_frames(path: Path) -> int:
+    import cv2
+
+    with _opened(path) as video:
+        video.set(cv2.CAP_PROP_FORMAT, -1)  # without decoding
+        return sum(iter(video.grab, False))
+
+
 @contextmanager
 def _opened(path: Path) -> Iterator[Any]:
     import cv2
@@ -95,6 +121,7 @@ def _opened(path: Path) -> Iterator[Any]:
     try:
         if not video.isOpened():
             raise ValueError(f"cannot read {path}: it is damaged or not a video")
+        video.set(cv2.CAP_PROP_ORIENTATION_AUTO, 1)  # off by default in OpenCV 4.11
         yield video
     finally:
         video.release()

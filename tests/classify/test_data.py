@@ -173,6 +173,35 @@ def test_a_damaged_coco_file_is_named(tmp_path, height):
         read_data(tmp_path)
 
 
+SQUARE = [5, 5, 25, 5, 25, 25, 5, 25]
+
+
+def coco_with(outline, folder):
+    about = {
+        "categories": [{"id": 7, "name": "box"}],
+        "annotations": [{"id": 3, "image_id": 1, "category_id": 7, "segmentation": outline}],
+        "images": [{"id": 1, "height": 30, "width": 40, "file_name": "day\\a.png"}],
+    }
+    (folder / "annotations").mkdir(parents=True)
+    for part in ("train", "val"):
+        (folder / f"annotations/instances_{part}.json").write_text(json.dumps(about))
+        (folder / part / "day").mkdir(parents=True)
+        PIL.Image.new("L", (40, 30)).save(folder / part / "day/a.png")
+    return read_data(folder)
+
+
+@pytest.mark.parametrize("scrap", [[], [1, 1], [1, 1, 2, 2]])
+def test_coco_polygons_without_an_area_are_passed_over(tmp_path, scrap):
+    got, want = coco_with([scrap, SQUARE], tmp_path / "a"), coco_with([SQUARE], tmp_path / "b")
+    assert torch.equal(got.train.masks, want.train.masks)
+
+
+@pytest.mark.parametrize("outline", [SQUARE, [["x"] * 6], {"size": [30, 40]}, "5,5,25,5"])
+def test_a_damaged_coco_outline_is_named(tmp_path, outline):
+    with pytest.raises(ValueError, match=r"instances_train\.json"):
+        coco_with(outline, tmp_path)
+
+
 def test_each_region_of_a_label_map_is_cropped_with_its_mask(tmp_path):
     labels = np.zeros((90, 200), np.uint8)
     labels[:20, :20], labels[50:80, 60:70], labels[30:60, 150:], labels[85:, 9:12] = 1, 1, 2, 2

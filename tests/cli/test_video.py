@@ -1,5 +1,6 @@
 import os
 import resource
+import shutil
 import subprocess
 import sys
 
@@ -24,6 +25,44 @@ def film(tmp_path, photo):
         video.release()
 
     return film
+
+
+@pytest.fixture
+def ffmpeg(run):
+    """Edits two seconds of a test pattern, as people's programs do."""
+    if not shutil.which("ffmpeg"):
+        pytest.skip("ffmpeg is not installed")
+
+    def ffmpeg(arguments):
+        subprocess.run(["ffmpeg", "-v", "error", *arguments.split()], check=True)
+
+    ffmpeg("-f lavfi -i testsrc=s=96x64:r=25:d=2 -c:v mpeg4 -g 50 plain.mp4")
+    return ffmpeg
+
+
+@pytest.mark.parametrize(
+    ("edit", "frames", "seconds"),
+    [
+        ("-ss 1 -i plain.mp4 -c copy a.mp4", 25, 1),
+        ("-i plain.mp4 -vf select='lt(n,10)+gt(n,39)' -vsync vfr -c:v mpeg4 a.mkv", 20, 2),
+    ],
+)
+def test_an_edited_video_keeps_its_frames_and_its_length(run, ffmpeg, edit, frames, seconds):
+    ffmpeg(edit)
+    assert not run(f"detect {edit.split()[-1]} -o out")[0]
+    video = cv2.VideoCapture("out/a.mp4")
+    assert video.get(cv2.CAP_PROP_FRAME_COUNT) == frames
+    assert frames / video.get(cv2.CAP_PROP_FPS) == pytest.approx(seconds, abs=0.1)
+
+
+def test_a_phones_rotation_is_applied(run, film, tmp_path):
+    film("clip.mov")
+    content, one = bytearray((tmp_path / "clip.mov").read_bytes()), 1 << 16
+    matrix = content.index(b"tkhd") + 44
+    content[matrix : matrix + 20] = np.array([0, one, 0, -one, 0], ">i4").tobytes()
+    (tmp_path / "clip.mov").write_bytes(content)
+    run("detect clip.mov -o out --frames")
+    assert pbfast.read_image("out/clip-000001.png").shape == (128, 150)
 
 
 def test_a_video_gives_a_video_of_its_boundaries(run, film, photo):

@@ -81,12 +81,13 @@ def _coco_scenes(root: Path, file: Path, classes: Sequence[str] | None) -> list[
         }
         wanted = defaultdict(list)
         for a in about["annotations"]:
-            if (
-                not int(a.get("iscrowd") or 0)
-                and a["segmentation"]
-                and names[a["category_id"]] in (classes or names.values())
-            ):
-                wanted[folder / coco.imgs[a["image_id"]]["file_name"]].append(a)
+            if isinstance(outline := a["segmentation"], list):
+                # pycocotools takes a first polygon of two points for a box, and fails on less.
+                outline = [polygon for polygon in outline if len(polygon) >= 6]
+            asked = not classes or names[a["category_id"]] in classes
+            if outline and asked and not int(a.get("iscrowd") or 0):
+                name = coco.imgs[a["image_id"]]["file_name"].replace("\\", "/")
+                wanted[folder / name].append(a | {"segmentation": outline})
     except (AttributeError, KeyError, OverflowError, TypeError, ValueError) as error:
         raise ValueError(f"{file} is not a COCO instance file: {error!r}") from error
     if unknown := set(classes or ()) - set(names.values()):
@@ -94,7 +95,12 @@ def _coco_scenes(root: Path, file: Path, classes: Sequence[str] | None) -> list[
 
     def masks(annotations: list[Any]) -> Iterator[tuple[Picture, str]]:
         for annotation in annotations:
-            yield coco.annToMask(annotation) > 0, names[annotation["category_id"]]
+            try:
+                found = coco.annToMask(annotation) > 0, names[annotation["category_id"]]
+            except Exception as error:  # pycocotools raises that very class, among others
+                place = f"annotation {annotation.get('id')} in {file}"
+                raise ValueError(f"{place} is damaged: {error!r}") from error
+            yield found
 
     return [(image, partial(masks, annotations)) for image, annotations in wanted.items()]
 
