@@ -1,6 +1,7 @@
 cmake_minimum_required(VERSION 3.18)
 project(pbfast LANGUAGES C CXX)
 
+option(PBFAST_KERNELS "Build the C++ kernels; without them, numba runs" ON)
 option(PBFAST_SANITIZE "Build with the address and undefined-behaviour sanitizers" OFF)
 
 set(CMAKE_CXX_STANDARD 17)
@@ -25,8 +26,8 @@ install(TARGETS _matching DESTINATION pbfast/scoring)
 include(CheckCXXSourceCompiles)
 check_cxx_source_compiles(
   "#include \"${CMAKE_CURRENT_SOURCE_DIR}/csrc/vector.hpp\"\nint main() {}" HAVE_VECTOR_EXTENSIONS)
-if(HAVE_VECTOR_EXTENSIONS)
+if(HAVE_VECTOR_EXTENSIONS AND PBFAST_KERNELS)
   add_subdirectory(csrc)
-else()
+elseif(PBFAST_KERNELS)
   message(WARNING "No GCC or Clang vector extensions: building without the C++ kernels; numba will run")
 endif()
