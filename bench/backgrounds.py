@@ -19,8 +19,8 @@ from pbfast.classify import backgrounds
 from pbfast.classify.data import floats, pictures
 from pbfast.classify.data.sources import read_data
 from pbfast.classify.methods import METHODS
-from pbfast.classify.reporting import named_runs, table
-from pbfast.classify.runs import Writer
+from pbfast.classify.runs import Writer, named_runs
+from pbfast.classify.tables import table
 
 SIZE = 32
 BIASED = "infrared", "eth80"

@@ -46,9 +46,9 @@ __all__ = [
 # These need torch, so each is imported on first use, and `import *` leaves them out.
 if TYPE_CHECKING:
     from pbfast.classify.data.infrared import infrared as infrared
-    from pbfast.classify.inference import background_bias as background_bias
-    from pbfast.classify.inference import gradcam as gradcam
     from pbfast.classify.inference import predict as predict
+    from pbfast.classify.inspection import background_bias as background_bias
+    from pbfast.classify.inspection import gradcam as gradcam
     from pbfast.classify.networks import network as network
     from pbfast.classify.reporting import report as report
     from pbfast.classify.runs import open_run as open_run
@@ -56,8 +56,8 @@ if TYPE_CHECKING:
     from pbfast.classify.training import train as train
 else:
     _HOMES = {
-        "background_bias": "inference",
-        "gradcam": "inference",
+        "background_bias": "inspection",
+        "gradcam": "inspection",
         "infrared": "data.infrared",
         "network": "networks",
         "open_run": "runs",

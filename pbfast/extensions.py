@@ -17,6 +17,4 @@ def include_installed(path: MutableSequence[str], package: str) -> None:
 
 def require(module: str, purpose: str, extra: str) -> None:
     if find_spec(module) is None:
-        raise ModuleNotFoundError(
-            f"{purpose} needs pbfast[{extra}]: in its folder, pip install '.[{extra}]'"
-        )
+        raise ModuleNotFoundError(f"{purpose} needs {module}: pip install 'pbfast[{extra}]'")

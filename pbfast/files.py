@@ -70,6 +70,11 @@ def remove_unfinished(folder: Path, names: Collection[str]) -> None:
             path.unlink(missing_ok=True)
 
 
+def printable(text: str) -> str:
+    """File names may hold bytes that are no characters."""
+    return text.encode(errors="replace").decode()
+
+
 def _prefix(name: str) -> str:
     return f".pbfast-{sha256(os.fsencode(name)).hexdigest()[:16]}"
 

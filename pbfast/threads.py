@@ -6,7 +6,7 @@ it some 30 times, so it uses bare locks, which cost less than futures.
 
 import os
 from collections import deque
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack
 from functools import partial
@@ -18,6 +18,7 @@ from typing import TypeVar
 from pbfast import checks
 
 _T = TypeVar("_T")
+_Item = TypeVar("_Item")
 Task = Callable[[], object]
 
 _requests: SimpleQueue[Task]
@@ -81,6 +82,27 @@ def run(tasks: Iterable[Task], threads: int) -> None:
             turn.acquire()  # waits for a helper that has started, and turns away one that has not
     if errors:
         raise errors[0]
+
+
+def mapped(function: Callable[[_Item], _T], items: Sequence[_Item], threads: int) -> list[_T]:
+    results: dict[int, _T] = {}
+
+    def one(i: int) -> None:
+        results[i] = function(items[i])
+
+    run((partial(one, i) for i in range(len(items))), threads)
+    return [results[i] for i in range(len(items))]
+
+
+def shared_out(
+    function: Callable[[_Item, int], _T], items: Sequence[_Item], threads: int
+) -> list[_T]:
+    """An item to a thread if there are enough of them, or else all threads for each in turn.
+
+    The function is told how many threads it may use.
+    """
+    outer, inner = (threads, 1) if len(items) >= threads else (1, threads)
+    return mapped(lambda item: function(item, inner), items, outer)
 
 
 def ahead(items: Iterator[_T]) -> Generator[_T, None, None]:

@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
 from math import ceil, prod
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import PIL.Image
 
@@ -48,14 +48,9 @@ class Engine:
 
     def over_batch(self, function: Callable[[Array, "Engine"], _T], batch: Array) -> list[_T]:
         """The results for the pieces of an (N, H, W, C) batch: here, an image to a thread."""
-        results: list[Any] = [None] * len(batch)
-        apart = len(batch) >= self.threads
-
-        def one(i: int) -> None:
-            results[i] = function(batch[i], replace(self, threads=1) if apart else self)
-
-        threads.run([partial(one, i) for i in range(len(batch))], self.threads if apart else 1)
-        return results
+        return threads.shared_out(
+            lambda image, count: function(image, replace(self, threads=count)), batch, self.threads
+        )
 
     def resize(self, plane: Array, out: Array) -> None:
         """Bicubic, with antialiasing."""

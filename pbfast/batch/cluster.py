@@ -1,7 +1,9 @@
 """Running jobs on Dask workers, which see the same files under the same paths."""
 
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+import logging
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from pbfast.batch import local
@@ -29,11 +31,13 @@ def run(
     import distributed
 
     dask: Any = distributed
+    for name in ("distributed", "distributed.client"):  # they log a traceback for each failed call
+        logging.getLogger(name).setLevel(logging.CRITICAL)
     try:
         connection = dask.Client(address, timeout=_CONNECT_SECONDS)
     except (OSError, ValueError) as error:
         raise ValueError(f"no Dask scheduler answers at {address}: {error}") from error
-    with connection as client:
+    with connection as client, _naming_loss(address, client):
         if not client.nthreads():
             say(f"waiting for a worker: start one with `dask worker {address}`")
             client.wait_for_workers(1)
@@ -62,6 +66,17 @@ def run(
                     outcomes = [Outcome(job, job.input.naming(lost)) for job in chunk]
                 for outcome in outcomes:
                     finished(outcome)
+
+
+@contextmanager
+def _naming_loss(address: str, client: Any) -> Iterator[None]:
+    """Dask raises errors of many types when its scheduler has gone."""
+    try:
+        yield
+    except Exception as error:
+        if client.status == "running" and not isinstance(error, CancelledError):
+            raise
+        raise OSError(f"the scheduler at {address} is lost; run this again to go on") from error
 
 
 def _work(request: Request, thread_count: int, chunk: Sequence[Job]) -> list[Outcome]:

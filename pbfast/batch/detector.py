@@ -34,19 +34,15 @@ class Detector:
 
     def __call__(self, pictures: Sequence[Picture], count: int, **more: Any) -> list[Floats]:
         detect = partial(pblite, **self._options | more)
+        if not self.on_torch:
+            return threads.shared_out(lambda one, some: detect(one, threads=some), pictures, count)
+        if not self.batches:
+            return [detect(one, threads=count) for one in pictures]
         maps: dict[int, Floats] = {}
-        apart = len(pictures) >= count and not self.on_torch
-
-        def one(i: int) -> None:
-            maps[i] = detect(pictures[i], threads=1 if apart else count)
-
-        if self.batches:
-            kinds = [(picture.shape, picture.dtype) for picture in pictures]
-            for kind in set(kinds):
-                alike = [i for i, other in enumerate(kinds) if other == kind]
-                batch = self._engine.own(np.array([np.atleast_3d(pictures[i]) for i in alike]))
-                found = arrays.on_host(detect(batch.movedim(-1, 1), threads=count))
-                maps |= zip(alike, found, strict=True)
-        else:
-            threads.run([partial(one, i) for i in range(len(pictures))], count if apart else 1)
+        kinds = [(picture.shape, picture.dtype) for picture in pictures]
+        for kind in set(kinds):
+            alike = [i for i, other in enumerate(kinds) if other == kind]
+            batch = self._engine.own(np.array([np.atleast_3d(pictures[i]) for i in alike]))
+            found = arrays.on_host(detect(batch.movedim(-1, 1), threads=count))
+            maps |= zip(alike, found, strict=True)
         return [maps[i] for i in range(len(pictures))]

@@ -11,7 +11,7 @@ from pbfast.backends import Engine
 from pbfast.backends.protocol import Floats, SeparableBank
 from pbfast.boundaries.batches import Form, on_planes
 from pbfast.boundaries.convolution import separable
-from pbfast.signatures import keeping_tensors
+from pbfast.boundaries.signatures import keeping_tensors
 from pbfast.threads import Task
 
 # Magnitudes are in units of a step from black to white.

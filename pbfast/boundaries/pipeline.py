@@ -17,9 +17,9 @@ from pbfast.boundaries.batches import Form, on_planes
 from pbfast.boundaries.cues import Cues, find_cues
 from pbfast.boundaries.options import Options, pblite_options
 from pbfast.boundaries.signals import LABEL_STEP
+from pbfast.boundaries.signatures import keeping_tensors, with_arguments_of
 from pbfast.boundaries.stages import Stages
 from pbfast.boundaries.suppression import suppress
-from pbfast.signatures import keeping_tensors, with_arguments_of
 
 _T = TypeVar("_T")
 

@@ -81,7 +81,8 @@ class Method:
         """Step 3."""
 
         def prepare() -> recipes.Optimiser:
-            for layer in self._feature_layers() if frozen else ():
+            one = self.data.train.images[:1]
+            for layer in layers_until(self.secondary, self.settings.layer, one) if frozen else ():
                 layer.requires_grad_(False).eval()
             if not any(parameter.requires_grad for parameter in self.secondary.parameters()):
                 raise ValueError(
@@ -142,12 +143,9 @@ class Method:
         wanted, got = (outputs[layer].float() for layer in layers)
         return functional.mse_loss(got, wanted), logits, wanted.square().mean().clamp(min=1e-8)
 
-    def _feature_layers(self) -> list[nn.Module]:
-        """Those that have finished when the matched one has."""
-        return layers_until(self.secondary, self.settings.layer, self.data.train.images[:1])
-
 
 def layers_until(classifier: Classifier, name: str, images: Tensor) -> list[nn.Module]:
+    """Those that have finished when the named one has."""
     layer = named_layer(classifier.network, name)
     with (
         evaluating(classifier),

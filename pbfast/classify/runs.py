@@ -8,6 +8,7 @@ run. checkpoint.pt is there only until then. With several seeds, each has a run 
 import csv
 import io
 import json
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
@@ -78,6 +79,18 @@ def open_run(run: Run | FilePath) -> Run:
     if not (path / _SUMMARY).exists():
         raise ValueError(f"{path} is not finished: run its command again to go on")
     return Run(path)
+
+
+def named_runs(runs: Any) -> dict[str, Run]:
+    """By their folders' names, with as much of the path as tells them apart."""
+    opened = [open_run(run) for run in (runs if isinstance(runs, list | tuple) else [runs])]
+    if not opened:
+        raise ValueError("give at least one run")
+    paths = [run.path.resolve() for run in opened]
+    common = os.path.commonpath([path.parent for path in paths])
+    unique = len({path.name for path in paths}) == len(set(paths))
+    names = (path.name if unique else path.relative_to(common).as_posix() for path in paths)
+    return dict(zip(map(files.printable, names), opened, strict=True))
 
 
 def seed_folders(path: Path, settings: Settings) -> list[Path]:

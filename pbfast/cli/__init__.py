@@ -10,11 +10,10 @@ import PIL.Image
 import typer
 
 from pbfast import backends
-from pbfast.cli import detect, explain, fit, runs, score, train
+from pbfast.cli import detect, explain, fit, output, runs, score, train
 
 app = typer.Typer(
     add_completion=False,
-    no_args_is_help=True,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
@@ -43,7 +42,10 @@ def _options(
         ),
     ] = False,
 ) -> None:
-    """Fast pb-lite boundary detection, CIFAR-10 networks, and split training."""
+    """Fast pb-lite boundary detection, CIFAR-10 networks, and split training.
+
+    Example: pbfast detect photos/ -o edges/
+    """
 
 
 def main() -> None:
@@ -51,6 +53,11 @@ def main() -> None:
     if isinstance(sys.stdout, TextIOWrapper):  # file names may hold bytes that are no characters
         sys.stdout.reconfigure(errors="surrogateescape")
     try:
-        app()
+        sys.exit(app(None if sys.argv[1:] else ["--help"], "pbfast", standalone_mode=False))
+    except typer.TyperException as error:
+        output.complain(f"{error.format_message().rstrip('.')} (see --help)")
+        sys.exit(error.exit_code)
+    except MemoryError as error:
+        sys.exit(f"pbfast: not enough memory. {error}".strip())
     except (ValueError, OSError, ModuleNotFoundError) as error:
         sys.exit(f"pbfast: {error}")

@@ -52,10 +52,11 @@ def report(
 
     Example: pbfast report runs/* -o report/
     """
-    from pbfast.classify import reporting
+    from pbfast.classify import reporting, tables
+    from pbfast.classify.runs import named_runs
 
     page = reporting.report(runs, out)
-    print(f"{reporting.table(reporting.named_runs(runs))}\n\n{page}")
+    print(f"{tables.table(named_runs(runs))}\n\n{page}")
 
 
 def gradcam(
@@ -76,7 +77,8 @@ def gradcam(
 
     Example: pbfast gradcam runs/standard runs/split --images photos/ --masks masks/ -o cams/
     """
-    from pbfast.classify import inference, reporting
+    from pbfast.classify import inspection, side_by_side
+    from pbfast.classify.runs import named_runs
 
     # An option cannot take any number of values, so --images arrives among the arguments.
     words = [
@@ -93,12 +95,10 @@ def gradcam(
     if not runs or not inputs:
         raise ValueError("give the runs, then --images and the files or folders")
     output.figures(
-        reporting.gradcam_figures(runs, inputs, out, masks, device, layer=layer, target=target), out
+        side_by_side.saved(runs, inputs, out, masks, device, layer=layer, target=target), out
     )
-    for name, run in reporting.named_runs(runs).items() if masks else ():
-        measures = inference.background_bias(
-            run, inputs, Path(str(masks)), layer=layer, device=device
-        )
-        print(
-            f"{name}: " + ", ".join(f"{k.replace('_', ' ')} {v:.1f}%" for k, v in measures.items())
-        )
+    if masks:
+        for name, run in named_runs(runs).items():
+            found = inspection.background_bias(run, inputs, masks, layer=layer, device=device)
+            shares = (f"{what.replace('_', ' ')} {share:.1f}%" for what, share in found.items())
+            print(f"{name}: {', '.join(shares)}")

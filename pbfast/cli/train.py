@@ -103,7 +103,7 @@ def _arguments(given: dict[str, Any]) -> dict[str, Any]:
 
 
 def _announce(run: "Run") -> None:
-    from pbfast.classify.reporting import cell
+    from pbfast.classify.tables import cell
 
     if os.environ.get("RANK", "0") == "0":
         keys = [k for k in run.summary if k.endswith("accuracy")]

@@ -11,7 +11,8 @@ from matplotlib import colormaps
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
 
-from pbfast.figures.sheet import DPI, PLAIN, Grid, Sheet, printable, shortened
+from pbfast.figures.sheet import DPI, PLAIN, Grid, Sheet, shortened
+from pbfast.files import printable
 
 _MOST_COUNTS, _MOST_NAMES = 20, 100  # classes up to which cells get numbers, and axes get names
 

@@ -4,7 +4,8 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from pbfast.figures.sheet import PLAIN, Sheet, printable
+from pbfast.figures.sheet import PLAIN, Sheet
+from pbfast.files import printable
 from pbfast.scoring.metrics import Score
 
 

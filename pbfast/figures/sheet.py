@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 
 from pbfast import files
 from pbfast.batch.results import SOFTWARE
+from pbfast.files import printable
 
 DPI = 200
 PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}
@@ -115,11 +116,6 @@ def demo_photo() -> Path:
 def smaller(picture: NDArray[Any], side: int) -> NDArray[Any]:
     image = PIL.Image.fromarray(picture)
     return np.asarray(image.reduce(-(-max(image.size) // side)))
-
-
-def printable(text: str) -> str:
-    """File names may hold bytes that are no characters."""
-    return text.encode(errors="replace").decode()
 
 
 def shortened(text: str, length: int) -> str:

@@ -80,4 +80,4 @@ def test_without_torch_the_extra_is_named():
         [sys.executable, "-c", code, "split", "-o", "run"], capture_output=True, text=True
     )
     assert done.stderr.count("\n") == 1
-    assert "pip install '.[torch]'" in done.stderr
+    assert "pip install 'pbfast[torch]'" in done.stderr

@@ -29,18 +29,29 @@ def start(tmp_path):
         yield start
 
 
-def test_a_worker_may_die_and_the_results_are_those_of_a_local_run(run, save, start, tmp_path):
-    save(*(f"in/{i % 3}/{i}.jpg" for i in range(150)))
-    (tmp_path / "in/empty.png").touch()
+@pytest.fixture
+def running(start, tmp_path):
+    """The address, the scheduler and one of its two workers."""
     (elsewhere := tmp_path / "elsewhere").mkdir()
     about = elsewhere / "scheduler.json"
-    start("dask", "scheduler", *LOOPBACK, "--port", "0", "--scheduler-file", about, cwd=elsewhere)
+    scheduler = start(
+        "dask", "scheduler", *LOOPBACK, "--port", "0", "--scheduler-file", about, cwd=elsewhere
+    )
     wait_for(lambda: about.exists() and about.read_text().endswith("}"))
     address = json.loads(about.read_text())["address"]
     worker = "dask", "worker", address, *LOOPBACK, "--no-nanny", "--nthreads", "1"
     doomed, _ = (start(*worker, cwd=elsewhere) for _ in range(2))
     with Client(address, set_as_default=False) as watcher:
         watcher.wait_for_workers(2, timeout=60)
+    return address, scheduler, doomed
+
+
+def test_a_worker_may_die_and_the_results_are_those_of_a_local_run(
+    run, save, start, running, tmp_path
+):
+    save(*(f"in/{i % 3}/{i}.jpg" for i in range(150)))
+    (tmp_path / "in/empty.png").touch()
+    address, _, doomed = running
     command = "pbfast", "detect", "in", "-o", "out", "--scheduler", address
     client = start(*command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
     wait_for(lambda: len(list(tmp_path.glob("out/*/[!.]*.png"))) >= 40)
@@ -54,6 +65,17 @@ def test_a_worker_may_die_and_the_results_are_those_of_a_local_run(run, save, st
     assert "150 of 151 done" in printed
     run("detect in -o local")
     assert contents(tmp_path / "out") == contents(tmp_path / "local")
+
+
+def test_a_lost_scheduler_is_named(save, start, running, tmp_path):
+    save(*(f"in/{i}.jpg" for i in range(150)))
+    address, scheduler, _ = running
+    command = "pbfast", "detect", "in", "-o", "out", "--scheduler", address
+    client = start(*command, stderr=subprocess.PIPE, text=True)
+    wait_for(lambda: list(tmp_path.glob("out/[!.]*.png")))
+    scheduler.kill()
+    printed = client.communicate(timeout=120)[1]
+    assert printed == f"pbfast: the scheduler at {address} is lost; run this again to go on\n"
 
 
 def test_a_scheduler_that_does_not_answer_is_named(run, save, monkeypatch):

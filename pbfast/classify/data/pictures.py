@@ -1,7 +1,6 @@
 """Single images and masks, at a network's size."""
 
 from collections.abc import Callable, Iterable, Sequence
-from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -101,16 +100,15 @@ def parts(*lists: Sequence[Example]) -> list[Part]:
 
 def each(read: Callable[[Any], _T], items: Sequence[Any], thread_count: int) -> list[_T]:
     """Reads all, so that one message can name several bad files."""
-    results: list[Any] = [None] * len(items)
     errors = []
 
-    def one(i: int) -> None:
+    def one(item: Any) -> Any:
         try:
-            results[i] = read(items[i])
+            return read(item)
         except (OSError, ValueError) as error:
             errors.append(str(error))
 
-    threads.run((partial(one, i) for i in range(len(items))), thread_count)
+    results = threads.mapped(one, items, thread_count)
     if errors:
         more = f"; and {len(errors) - _NAMED_ERRORS} more" * (len(errors) > _NAMED_ERRORS)
         raise ValueError("; ".join(sorted(errors)[:_NAMED_ERRORS]) + more)
