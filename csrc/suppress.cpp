@@ -29,7 +29,7 @@ void peaks(Plane values, float floor, float slack, ptrdiff_t top, Array<float, 2
       const float here = row[x], up = here - row[x - step], down = here - row[x + step];
       const bool along_x = crest(left[x], right[x], up, down, slack);
       const bool along_y = crest(up, down, left[x], right[x], slack);
-      to[x] = (along_x | along_y) & (here >= floor) ? min(here, 1.f) : 0;
+      to[x] = ((along_x | along_y) & (here >= floor)) ? min(here, 1.f) : 0;
     }
   }
 }
