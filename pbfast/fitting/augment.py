@@ -12,6 +12,7 @@ Pixels = NDArray[np.uint8]
 
 SIDE = 320
 _SCALES = (0.65, 1.5)
+_GREY = 0.25  # the share of views without colour
 _SPREAD = 1.0  # pixels; annotators who draw the same boundary differ by about this much
 
 
@@ -57,7 +58,7 @@ def spread(lines: Floats, sigma: float = _SPREAD) -> Floats:
 
 def recapture(rgb: Pixels, rng: np.random.Generator) -> Pixels:
     """The scene as another camera might have saved it."""
-    saturation = 0 if rng.random() < 0.12 else np.exp(rng.normal(0, 0.25))
+    saturation = 0 if rng.random() < _GREY else np.exp(rng.normal(0, 0.25))
     mix = saturation * np.eye(3) + (1 - saturation) * np.array([[0.299, 0.587, 0.114]])
     if saturation:
         mix *= np.exp(rng.normal(0, 0.06, (3, 1)))

@@ -8,7 +8,7 @@ from torch.nn import functional
 
 from pbfast import devices
 from pbfast.backends.protocol import Floats
-from pbfast.boundaries.layers import LAYERS, kernel_shapes
+from pbfast.boundaries.layers import LAYERS, Layer, kernel_shapes
 from pbfast.boundaries.settings import Settings
 from pbfast.boundaries.weights import Weights, rounded
 
@@ -35,13 +35,7 @@ class Network(nn.Module):
         """Logits (N, H, W) from a batch of signals."""
         maps = dict(inputs)
         for layer in LAYERS:
-            x, kernel = maps[layer.source], self.kernels[layer.name].view(self.shapes[layer.name])
-            if layer.size == 2 and (x.shape[2] % 2 or x.shape[3] % 2):
-                x = functional.pad(x, (0, x.shape[3] % 2, 0, x.shape[2] % 2))
-            stride, padding = 2 if layer.size == 2 else 1, layer.dilation * (layer.size == 3)
-            x = functional.conv2d(
-                x, kernel, self.biases[layer.name], stride, padding, layer.dilation
-            )
+            x = self.convolved(layer, maps)
             if layer.add:
                 added = maps[layer.add]
                 if added.shape != x.shape:
@@ -52,6 +46,15 @@ class Network(nn.Module):
             maps[layer.name] = x.relu_() if layer.relu else x
         height, width = inputs["edges"].shape[2:]
         return functional.pixel_shuffle(x, 2)[:, 0, :height, :width]
+
+    def convolved(self, layer: Layer, maps: Mapping[str, Tensor]) -> Tensor:
+        x, kernel = maps[layer.source], self.kernels[layer.name].view(self.shapes[layer.name])
+        if layer.size == 2 and (x.shape[2] % 2 or x.shape[3] % 2):
+            x = functional.pad(x, (0, x.shape[3] % 2, 0, x.shape[2] % 2))
+        stride, padding = 2 if layer.size == 2 else 1, layer.dilation * (layer.size == 3)
+        return functional.conv2d(
+            x, kernel, self.biases[layer.name], stride, padding, layer.dilation
+        )
 
     def weights(self) -> Weights:
         arrays = {name: p.detach().cpu().numpy().copy() for name, p in self.named_parameters()}
@@ -91,9 +94,7 @@ def train(
         )
         if not loss.isfinite():
             raise ValueError(f"the loss is not finite at step {step}")
-        torch.autograd.backward(
-            100 * loss
-        )  # scaled to keep gradients above the optimisers' epsilon
+        torch.autograd.backward(100 * loss)  # keeps the gradients above the optimisers' epsilon
         for optimiser in optimisers:
             optimiser.param_groups[0]["lr"] = rate * min(
                 (step + 1) / (_WARM_UP * steps), 1 - step / steps

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 
+from pbfast import threads
 from pbfast.backends import Engine
 from pbfast.backends.protocol import Floats
 from pbfast.boundaries import signals
@@ -28,14 +28,23 @@ class Samples:
     engine: Engine
 
     def batches(self, steps: int) -> Iterator[list[dict[str, Floats]]]:
-        for step in range(steps):
-            batch: list[dict[str, Floats]] = [{} for _ in range(BATCH)]
-            self.engine.run(
-                *(partial(self._fill, s, step * BATCH + i) for i, s in enumerate(batch))
-            )
-            yield batch
+        for first in range(0, steps * BATCH, BATCH):
+            yield threads.mapped(self._sample, range(first, first + BATCH), self.engine.threads)
 
-    def _fill(self, sample: dict[str, Floats], number: int) -> None:
+    def inputs(self, rgb: augment.Pixels, seed: int) -> dict[str, Floats]:
+        """What the network reads of a picture."""
+        engine = replace(self.engine, threads=1)
+        planes = color_planes(rgb, self.settings.color_space, engine)
+        shapes = map_shapes(self.settings.gradients_per_map, *rgb.shape[:2])
+        found = {name: np.empty(shapes[name], np.float32) for name in ("edges", "gradients")}
+        cues = find_cues(planes, self.settings, seed, signals.LABEL_STEP, engine)
+        engine.run(
+            *signals.edges(cues, 0, found["edges"], engine),
+            *signals.gradients(cues, self.settings, 0, found["gradients"], engine),
+        )
+        return found
+
+    def _sample(self, number: int) -> dict[str, Floats]:
         rng = np.random.default_rng((self.seed, 0, number))
         if rng.random() < self.drawings:
             rgb, target, inside = drawings.drawing(rng)
@@ -44,16 +53,8 @@ class Samples:
             order = np.random.default_rng((self.seed, 1, epoch)).permutation(len(self.examples))
             photo, lines = self.examples[order[place]]
             rgb, target, inside = augment.view(photo, lines, rng)
-        engine = replace(self.engine, threads=1)
-        planes = color_planes(rgb, self.settings.color_space, engine)
-        shapes = map_shapes(self.settings.gradients_per_map, *target.shape)
-        sample |= {name: np.empty(shapes[name], np.float32) for name in ("edges", "gradients")}
-        cues = find_cues(planes, self.settings, number, signals.LABEL_STEP, engine)
-        engine.run(
-            *signals.edges(cues, 0, sample["edges"], engine),
-            *signals.gradients(cues, self.settings, 0, sample["gradients"], engine),
-        )
+        sample = self.inputs(rgb, number)
         for gradient in np.split(sample["gradients"], 3):
             if rng.random() < _WITHOUT_A_GRADIENT:
                 gradient[...] = 0
-        sample |= {"target": target, "inside": inside}
+        return sample | {"target": target, "inside": inside}
