@@ -9,7 +9,7 @@ from pbfast.classify.classifier import Classifier, evaluating, named_layer, watc
 from pbfast.classify.data import floats
 
 _LEAST_SIDE = 3  # of a map that says where
-_AT_ONCE, _MOST_MEASURED = 32, 1000
+AT_ONCE, _MOST_MEASURED = 32, 1000
 
 
 def maps(network: nn.Module, inputs: Tensor, layer: str | None, target: int | None) -> Tensor:
@@ -20,9 +20,8 @@ def maps(network: nn.Module, inputs: Tensor, layer: str | None, target: int | No
         layers = [named_layer(network, layer)]
     with torch.inference_mode(False), torch.enable_grad(), evaluating(network):
         with watching(*layers) as outputs:
-            logits = network(
-                inputs.detach().clone().requires_grad_()
-            )  # a graph even if all is frozen
+            # This makes a graph even if all is frozen.
+            logits = network(inputs.detach().clone().requires_grad_())
         found = [
             x for x in outputs.values() if isinstance(x, Tensor) and x.ndim == 4 and x.requires_grad
         ]
@@ -50,11 +49,11 @@ def of_stored(
     target: int | None = None,
 ) -> Tensor:
     def some(first: int) -> Tensor:
-        given = (x[first : first + _AT_ONCE] for x in (images, masks) if x is not None)
+        given = (x[first : first + AT_ONCE] for x in (images, masks) if x is not None)
         inputs = classifier.normalised(*(floats(x.to(classifier.mean.device)) for x in given))
         return maps(classifier.network, inputs, layer, target).cpu()
 
-    return torch.cat([some(first) for first in range(0, len(images), _AT_ONCE)])
+    return torch.cat([some(first) for first in range(0, len(images), AT_ONCE)])
 
 
 def bias(

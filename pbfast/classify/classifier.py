@@ -16,7 +16,7 @@ from pbfast.classify.settings import OWN_NETWORK, Settings
 
 _IMAGE = 1, 2, 3
 _TINY = 1e-6
-_CPU_PIXELS, _GPU_PIXELS = 1 << 17, 1 << 21  # in a batch of predictions
+_CPU_PIXELS, _GPU_PIXELS = 1 << 16, 1 << 21  # in a batch of predictions
 _FITTED_ON = 4096
 
 

@@ -17,6 +17,7 @@ from pbfast.classify.data import folders, pictures
 from pbfast.classify.inference import Images, Prediction, as_input, listed
 from pbfast.classify.runs import Run, open_run
 from pbfast.files import FilePath
+from pbfast.threads import chunks
 
 
 def gradcam(
@@ -44,7 +45,15 @@ def gradcam(
         return attention.maps(model, inputs, layer, target)
     with torch.inference_mode(False):
         classifier = open_run(model).classifier(network, device)
-    return [looked_at(classifier, images.pixels(x), None, layer, target)[0] for x in listed(inputs)]
+    s = classifier.settings
+    small = ((as_input(x, s), x.shape) for x in map(images.pixels, listed(inputs)))
+    found: list[Floats] = []
+    for chunk in chunks(small, attention.AT_ONCE):
+        fitted, shapes = zip(*chunk, strict=True)
+        stored = pictures.stacked(fitted, s.channels)
+        heat = attention.of_stored(classifier, stored, None, layer, _number(target, s.classes))
+        found += map(_enlarged, heat, shapes)
+    return found
 
 
 def looked_at(
@@ -56,19 +65,11 @@ def looked_at(
 ) -> tuple[Floats, Prediction]:
     """One image's map at its own size, and its prediction. With a mask, for the masked image."""
     s = classifier.settings
-    number = (
-        s.classes.index(checks.one_of(target, s.classes, "target"))
-        if isinstance(target, str)
-        else target
-    )
     stored = pictures.stacked([as_input(pixels, s)], s.channels)
     masks = None if mask is None else pictures.stacked([pictures.fitted_mask(mask, s.size)], 1)
-    (heat,) = attention.of_stored(classifier, stored, masks, layer, number).numpy()
+    (heat,) = attention.of_stored(classifier, stored, masks, layer, _number(target, s.classes))
     confidence, label = classifier.logits(stored, masks)[0].softmax(0).max(0)
-    full = PIL.Image.fromarray(heat).resize(
-        (pixels.shape[1], pixels.shape[0]), PIL.Image.Resampling.BILINEAR
-    )
-    return np.array(full), Prediction(None, s.classes[label], float(confidence))
+    return _enlarged(heat, pixels.shape), Prediction(None, s.classes[label], float(confidence))
 
 
 def background_bias(
@@ -97,3 +98,14 @@ def background_bias(
     labels = torch.tensor([*map(s.classes.index, names)]) if set(names) <= set(s.classes) else None
     stored = pictures.stacked(fitted, s.channels), pictures.stacked(outlines, 1)
     return attention.bias(classifier, *stored, labels, layer)
+
+
+def _number(target: int | str | None, classes: list[str]) -> int | None:
+    if isinstance(target, str):
+        return classes.index(checks.one_of(target, classes, "target"))
+    return target
+
+
+def _enlarged(heat: Tensor, shape: tuple[int, ...]) -> Floats:
+    image = PIL.Image.fromarray(heat.numpy())
+    return np.array(image.resize((shape[1], shape[0]), PIL.Image.Resampling.BILINEAR))

@@ -40,9 +40,7 @@ def half_disc_masks(radii: Sequence[int], orientations: int) -> Sheet:
     for row, radius in enumerate(radii):
         for column, (first, second) in enumerate(half_discs(radius, orientations)):
             halves = np.pad(second.astype(np.int8) - first, reach - radius + 1)
-            shown = grid.show(
-                row, column, halves, cmap=colors, clim=(-1.5, 1.5), interpolation="none"
-            )
+            shown = grid.tile(row, column, halves, cmap=colors, clim=(-1.5, 1.5))
     names = {-1: "half g", 0: "neither", 1: "half h"}
     grid.bar(
         shown, 0, orientations - 1, "", ticks=list(names), format=lambda value, _: names[value]
@@ -57,9 +55,7 @@ def _bank(title: str, bank: Floats, columns: list[str], rows: list[str], size: f
     margin = int(np.nonzero(np.abs(scaled) > 0.01)[1].min())
     window = slice(margin, bank.shape[1] - margin)
     for i, taps in enumerate(scaled[:, window, window]):
-        shown = grid.show(
-            *divmod(i, len(columns)), taps, cmap="RdBu_r", clim=(-1, 1), interpolation="none"
-        )
+        shown = grid.tile(*divmod(i, len(columns)), taps, cmap="RdBu_r", clim=(-1, 1))
     side = bank.shape[1] - 2 * margin
     label = f"weight, relative to the largest; central {side} {_TIMES} {side} taps"
     grid.bar(shown, 0, len(columns) - 1, label, ticks=[-1, 0, 1])

@@ -11,8 +11,10 @@ from matplotlib.axes import Axes
 from matplotlib.cbook import get_sample_data
 from matplotlib.cm import ScalarMappable
 from matplotlib.figure import Figure
-from matplotlib.image import AxesImage
+from matplotlib.image import AxesImage, BboxImage
+from matplotlib.patches import Rectangle
 from matplotlib.text import Text
+from matplotlib.transforms import Bbox, TransformedBbox
 from numpy.typing import NDArray
 
 from pbfast import files
@@ -22,6 +24,7 @@ from pbfast.files import printable
 DPI = 200
 PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}
 
+_FRAME: dict[str, Any] = {"linewidth": 0.3, "color": "0.6"}
 _MARGIN, _TITLE, _HEADING, _BAR = 0.08, 0.34, 0.24, 0.5  # inches
 
 
@@ -81,8 +84,20 @@ class Grid:
     def show(self, row: int, column: int, picture: NDArray[Any], **style: Any) -> AxesImage:
         axes = self._axes(self._lefts[column], self._bottoms[row], self._width, self._heights[row])
         axes.set(xticks=[], yticks=[])
-        axes.spines[:].set(linewidth=0.3, color="0.6")
+        axes.spines[:].set(**_FRAME)
         return axes.imshow(picture, **style)
+
+    def tile(self, row: int, column: int, values: NDArray[Any], **style: Any) -> BboxImage:
+        """Like `show`, for values that fill their panel. Axes would take ten times as long."""
+        inches = self._lefts[column], self._bottoms[row], self._width, self._heights[row]
+        left, bottom, width, height = np.divide(inches, self._size * 2)
+        place = TransformedBbox(
+            Bbox.from_bounds(left, bottom, width, height), self.figure.transFigure
+        )
+        image = BboxImage(place, interpolation="nearest", data=values, **style)
+        self.figure.add_artist(image)
+        self.figure.add_artist(Rectangle((left, bottom), width, height, fill=False, **_FRAME))
+        return image
 
     def tag(self, row: int, column: int, text: str) -> None:
         """A label in a panel's upper left corner."""
