@@ -3,6 +3,7 @@
 import os
 from functools import partial
 from pkgutil import resolve_name
+from timeit import timeit
 
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ import targets
 from yardsticks import BANK, RADII, OpenCV, PlainNumpy, inertia
 
 import pbfast
+from pbfast import threads
 
 OURS = {"native": {}, "1 thread": {"threads": 1}} | {
     name: {"backend": name} for name in ("numba", "torch", "numpy")
@@ -39,6 +41,20 @@ def test_pblite(race, photos):
     contenders |= {"peer": (resolve_name(PEER), photos)} if PEER else {}
     more = {name: (partial(classic, **options), photos) for name, options in OURS.items()}
     race({"pblite": contenders, "pblite, classic": more | {n: contenders[n] for n in THEIRS}})
+
+
+@pytest.mark.parametrize("combine", ["learned", "classic"])
+def test_second_thread(note, photos, combine):
+    """Beside what the machine gives to work that shares nothing: an image to a thread."""
+
+    def seconds(outer, inner):
+        detect = partial(pbfast.pblite, combine=combine, threads=inner)
+        return timeit(lambda: threads.mapped(detect, photos * 2, outer), number=1)
+
+    times = np.array([[seconds(*way) for way in ((1, 1), (1, 2), (2, 1))] for _ in range(15)])
+    _, ours, limit = np.median(times[:, :1] / times, 0)
+    met = targets.verdict(ours >= targets.SECOND_THREAD)
+    note(f"A second thread, {combine}: {ours:.2f}x; on separate images {limit:.2f}x: {met}")
 
 
 def test_correlate(race, steps):
