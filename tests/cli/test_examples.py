@@ -1,0 +1,65 @@
+"""The commands that the manual and `--help` show, run in order on small files of those names."""
+
+import re
+import shutil
+from pathlib import Path
+
+import cv2
+import numpy as np
+import PIL.Image
+import pytest
+from scipy.io import savemat
+from typer.main import get_command
+
+from pbfast import cli
+
+ROOT = Path(__file__).parents[2]
+SHORTER = {"train": "--epochs 1", "split": "--epochs 3 --limit 12", "fit": "--steps 1"}
+
+
+def commands(page):
+    """Those for Dask and torchrun have tests of their own."""
+    blocks = re.findall(r"```sh\n(.*?)```", page.read_text("utf-8"), re.DOTALL)
+    lines = re.findall(r"^pbfast ([^#>\n]*)", "".join(blocks).replace("\\\n", ""), re.MULTILINE)
+    return [line for line in lines if "--scheduler" not in line]
+
+
+EXAMPLES = {page.name: commands(page) for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]}
+EXAMPLES["--help"] = [
+    re.search("Example: pbfast (.*)", command.help)[1]
+    for command in get_command(cli.app).commands.values()
+]
+
+
+@pytest.fixture
+def users_files(run, save, photo, shapes_folder):
+    save(
+        "photo.jpg",
+        *(f"{name}/a.jpg" for name in ("photos", "new", "Images", "BSDS500/images/test")),
+    )
+    disc = np.hypot(*(np.indices(photo.shape[:2]) - 60)) < 40
+    lines = cv2.Canny(disc * np.uint8(255), 1, 1)
+    maps = "ground-truth boundaries theirs sobel-maps SobelBaseline CannyBaseline"
+    for folder, picture in (dict.fromkeys(maps.split(), lines) | {"masks": disc}).items():
+        Path(folder).mkdir()
+        PIL.Image.fromarray(picture).save(f"{folder}/a.png")
+    Path("BSDS500/groundTruth/test").mkdir(parents=True)
+    savemat("BSDS500/groundTruth/test/a.mat", {"groundTruth": [{"Boundaries": lines}]})
+    video = cv2.VideoWriter("clip.mp4", cv2.VideoWriter.fourcc(*"mp4v"), 25, lines.shape[::-1])
+    video.write(photo)
+    video.release()
+    shutil.copytree(shapes_folder, "objects")
+    Path("cifar10").mkdir()
+    records = np.random.default_rng(0).integers(10, size=(2, 3073), dtype=np.uint8)
+    for name in ("test_batch", *(f"data_batch_{i}" for i in range(1, 6))):
+        records.tofile(f"cifar10/{name}.bin")
+
+
+@pytest.mark.parametrize("place", sorted(name for name, lines in EXAMPLES.items() if lines))
+def test_the_examples_succeed(run, users_files, trained, place):
+    if place == "--help":
+        shutil.copytree(trained.path, "runs/standard")
+    for line in EXAMPLES[place]:
+        line = line.replace("runs/*", " ".join(map(str, Path().glob("runs/*"))))
+        failed, printed = run(f"{line} {SHORTER.get(line.split()[0], '')}")
+        assert not failed, (line, printed)
