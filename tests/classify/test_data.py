@@ -196,7 +196,15 @@ def test_coco_polygons_without_an_area_are_passed_over(tmp_path, scrap):
     assert torch.equal(got.train.masks, want.train.masks)
 
 
-@pytest.mark.parametrize("outline", [SQUARE, [["x"] * 6], {"size": [30, 40]}, "5,5,25,5"])
+@pytest.mark.parametrize(
+    "outline",
+    [
+        SQUARE,
+        {"size": [30, 40]},
+        "5,5,25,5",
+        *([[*SQUARE, 5, y]] for y in ("x", None, np.inf, 1e9)),
+    ],
+)
 def test_a_damaged_coco_outline_is_named(tmp_path, outline):
     with pytest.raises(ValueError, match=r"instances_train\.json"):
         coco_with(outline, tmp_path)

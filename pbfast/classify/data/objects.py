@@ -18,6 +18,7 @@ from pbfast.extensions import require
 
 SIZE = 48
 _LEAST_PIXELS = 150  # of an object
+_FARTHEST = 10  # a polygon's corner, over the image's longer side
 _CONTEXT = 1.4  # a crop's side, over the object's longer one
 
 Objects = Iterable[tuple[Picture, str]]  # each mask, with its class
@@ -96,6 +97,7 @@ def _coco_scenes(root: Path, file: Path, classes: Sequence[str] | None) -> list[
     def masks(annotations: list[Any]) -> Iterator[tuple[Picture, str]]:
         for annotation in annotations:
             try:
+                _check_polygons(annotation["segmentation"], coco.imgs[annotation["image_id"]])
                 found = coco.annToMask(annotation) > 0, names[annotation["category_id"]]
             except Exception as error:  # pycocotools raises that very class, among others
                 place = f"annotation {annotation.get('id')} in {file}"
@@ -103,6 +105,14 @@ def _coco_scenes(root: Path, file: Path, classes: Sequence[str] | None) -> list[
             yield found
 
     return [(image, partial(masks, annotations)) for image, annotations in wanted.items()]
+
+
+def _check_polygons(outline: Any, image: dict[str, Any]) -> None:
+    """pycocotools walks along every edge, so a wild number would take it all time and memory."""
+    reach = _FARTHEST * max(image["height"], image["width"])
+    for polygon in outline if isinstance(outline, list) else ():
+        if not (np.abs(np.array(polygon, float)) <= reach).all():
+            raise ValueError("a corner is not a number, or lies far outside the image")
 
 
 def _cropped(
