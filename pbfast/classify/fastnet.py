@@ -5,7 +5,9 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 _PATCH, _PATCHES, _EPSILON = 2, 200_000, 5e-4
-_GROUPS = (32, 48), (96, 96), (160, 160)  # the channels before and after each pooling
+Groups = tuple[tuple[int, int], ...]  # the channels of each group's two convolutions
+NARROW: Groups = (32, 48), (96, 96), (160, 160)
+WIDE: Groups = (64, 64), (192, 192), (256, 256)
 
 
 class Whitening(nn.Conv2d):
@@ -29,10 +31,10 @@ class Residual(nn.Sequential):
         return added
 
 
-def fastnet(classes: int) -> tuple[nn.Sequential, nn.Sequential]:
+def fastnet(groups: Groups, classes: int, size: int) -> tuple[nn.Sequential, nn.Sequential]:
     layers: list[nn.Module] = [nn.Sequential(first := Whitening(), nn.ReLU(inplace=True))]
     channels = first.out_channels
-    for pooled, final in _GROUPS:
+    for pooled, final in groups:
         second = (Residual if pooled == final else nn.Sequential)(*_unit(pooled, final))
         layers += [nn.Sequential(*_unit(channels, pooled, nn.MaxPool2d(2))), second]
         channels = final

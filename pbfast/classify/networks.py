@@ -8,7 +8,7 @@ from itertools import pairwise
 from torch import nn
 
 from pbfast import checks
-from pbfast.classify.fastnet import fastnet
+from pbfast.classify.fastnet import NARROW, WIDE, fastnet
 
 LEAST_SIZE = 32
 _Parts = tuple[nn.Sequential, nn.Sequential]
@@ -75,7 +75,8 @@ def _mobilenet(classes: int, size: int) -> _Parts:
 
 
 NETWORKS: dict[str, Callable[[int, int], _Parts]] = {
-    "fastnet": lambda classes, size: fastnet(classes),
+    "fastnet": partial(fastnet, NARROW),
+    "fastnet-wide": partial(fastnet, WIDE),
     "simple": _simple,
     "linear": _linear,
     "vgg11": partial(_vgg, "A", False),

@@ -23,7 +23,7 @@ from pbfast.files import FilePath
 RECIPES = "fast", "paper"
 _PAPER_EPOCHS, _PAPER_BATCH = 50, 128
 _FAST_BATCH, _SMALL_BATCH = 256, 32
-_FASTNET_EPOCHS, _OTHER_EPOCHS = 8, 30
+_EPOCHS, _OTHER_EPOCHS = {"fastnet": 8, "fastnet-wide": 16}, 30
 _LEAST_STEPS, _MOST_EPOCHS = 500, 60  # a small set gets more epochs
 _SMOOTHING = 0.2
 _SHORT_REACH, _LONG_REACH, _LONG = 1 / 32, 3 / 32, 16  # of shifts, and from how many epochs
@@ -84,7 +84,7 @@ def train(
     batch_size = batch_size or (
         _PAPER_BATCH if paper else min(max(count // 32, _SMALL_BATCH), _FAST_BATCH)
     )
-    usual = _FASTNET_EPOCHS if model == "fastnet" else _OTHER_EPOCHS
+    usual = _EPOCHS.get(str(model), _OTHER_EPOCHS)
     usual = min(max(usual, _LEAST_STEPS * batch_size // count), _MOST_EPOCHS)
     epochs = epochs or (_PAPER_EPOCHS if paper else usual)
     settings = settings_for(

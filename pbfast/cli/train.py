@@ -30,8 +30,8 @@ def train(
     model: Annotated[
         str,
         Argument(
-            help="fastnet, linear, vgg11, vgg19, vgg19-bn, resnet34, resnet50, resnext50, "
-            "densenet121, mobilenet or simple."
+            help="fastnet, fastnet-wide, linear, vgg11, vgg19, vgg19-bn, resnet34, resnet50, "
+            "resnext50, densenet121, mobilenet or simple."
         ),
     ],
     data: Annotated[Path, Option(help="{train,test}/<class>/*, or the official CIFAR-10 files.")],

@@ -26,7 +26,7 @@ def commands(page):
 
 EXAMPLES = {page.name: commands(page) for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]}
 EXAMPLES["--help"] = [
-    re.search("Example: pbfast (.*)", command.help)[1]
+    re.search("Example: pbfast ([^>\n]*)", command.help)[1]
     for command in get_command(cli.app).commands.values()
 ]
 
