@@ -1,5 +1,7 @@
 PYTHON ?= python3
-BSDS ?= ../shared/data/BSDS500
+DATA ?= ../shared/data
+BSDS ?= $(DATA)/BSDS500
+PHOTOS ?= $(DATA)/coco $(DATA)/pets/test/images $(DATA)/pets/train/images
 VENV ?= .venv
 BIN := $(VENV)/bin
 BUILD_INPUTS := pyproject.toml CMakeLists.txt $(wildcard csrc/* pbfast/*/*.pyx)
@@ -40,10 +42,14 @@ sanitize: build/sanitize/bin/python
 WEIGHTS := pbfast/boundaries/bsds500.npz
 FIT := $(BIN)/pbfast fit --overwrite -o $(WEIGHTS) \
   $(foreach split,train val,$(BSDS)/images/$(split) $(BSDS)/groundTruth/$(split))
+MORE := $(FIT) build/labelled/images build/labelled/truth --start $(WEIGHTS)
 
 weights: $(VENV)/.installed-dev
 	$(FIT) --steps 24000
-	$(FIT) --start $(WEIGHTS) --steps 1100 --rate 0.0005 --drawings 0.3 --seed 1
+	$(BIN)/pip install -q transformers
+	$(BIN)/python bench/teacher.py $(BSDS) $(PHOTOS) -o build/labelled
+	$(MORE) --steps 19000 --rate 0.002 --seed 2
+	$(MORE) --steps 1100 --rate 0.0005 --drawings 0.3 --seed 3
 
 $(BIN)/python build/sanitize/bin/python:
 	$(PYTHON) -m venv $(@:/bin/python=)
