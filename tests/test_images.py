@@ -11,6 +11,7 @@ import pytest
 import tifffile
 
 import pbfast
+from pbfast import images
 
 same = np.testing.assert_array_equal
 
@@ -32,6 +33,24 @@ def test_tiff_samples_keep_their_sign_and_byte_order(tmp_path, dtype, compressio
         tmp_path / "a.tif", want, byteorder=want.dtype.byteorder, compression=compression
     )
     same(pbfast.read_image(tmp_path / "a.tif"), want)
+
+
+def test_each_tiff_page_has_its_own_type(tmp_path):
+    pages = np.uint8([[1, 200]]), np.int8([[-5, 5]]), np.uint8([[3, 4]])
+    for page in pages:
+        tifffile.imwrite(tmp_path / "a.tif", page, append=True)
+    for got, want in zip(images.pages(tmp_path / "a.tif"), pages, strict=True):
+        same(got, want, strict=True)
+
+
+@pytest.mark.parametrize("compression", [None, "zlib"])
+def test_a_cut_deep_tiff_is_named(tmp_path, photo, compression):
+    tifffile.imwrite(
+        path := tmp_path / "cut.tif", photo[..., 0] / np.float32(3), compression=compression
+    )
+    path.write_bytes(path.read_bytes()[:-2000])
+    with pytest.raises(ValueError, match=r"cut\.tif"):
+        pbfast.read_image(path)
 
 
 @pytest.mark.parametrize("dtype", [np.uint8, np.uint16])

@@ -9,7 +9,7 @@ from pbfast.classify.classifier import Classifier, evaluating, named_layer, watc
 from pbfast.classify.data import floats
 
 _LEAST_SIDE = 3  # of a map that says where
-AT_ONCE, _MOST_MEASURED = 32, 1000
+_PIXELS_AT_ONCE, _MOST_MEASURED = 1 << 17, 1000
 
 
 def maps(network: nn.Module, inputs: Tensor, layer: str | None, target: int | None) -> Tensor:
@@ -48,12 +48,14 @@ def of_stored(
     layer: str | None = None,
     target: int | None = None,
 ) -> Tensor:
+    step = max(_PIXELS_AT_ONCE // classifier.settings.size**2, 1)
+
     def some(first: int) -> Tensor:
-        given = (x[first : first + AT_ONCE] for x in (images, masks) if x is not None)
+        given = (x[first : first + step] for x in (images, masks) if x is not None)
         inputs = classifier.normalised(*(floats(x.to(classifier.mean.device)) for x in given))
         return maps(classifier.network, inputs, layer, target).cpu()
 
-    return torch.cat([some(first) for first in range(0, len(images), AT_ONCE)])
+    return torch.cat([some(first) for first in range(0, len(images), step)])
 
 
 def bias(

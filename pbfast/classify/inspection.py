@@ -19,6 +19,8 @@ from pbfast.classify.runs import Run, open_run
 from pbfast.files import FilePath
 from pbfast.threads import chunks
 
+_AT_ONCE = 32
+
 
 def gradcam(
     model: Run | FilePath | nn.Module,
@@ -48,7 +50,7 @@ def gradcam(
     s = classifier.settings
     small = ((as_input(x, s), x.shape) for x in map(images.pixels, listed(inputs)))
     found: list[Floats] = []
-    for chunk in chunks(small, attention.AT_ONCE):
+    for chunk in chunks(small, _AT_ONCE):
         fitted, shapes = zip(*chunk, strict=True)
         stored = pictures.stacked(fitted, s.channels)
         heat = attention.of_stored(classifier, stored, None, layer, _number(target, s.classes))

@@ -55,6 +55,15 @@ def test_an_edited_video_keeps_its_frames_and_its_length(run, ffmpeg, edit, fram
     assert frames / video.get(cv2.CAP_PROP_FPS) == pytest.approx(seconds, abs=0.1)
 
 
+@pytest.mark.parametrize("name", ["a.mp4", "a.mkv"])
+def test_a_download_that_broke_off_is_named(run, ffmpeg, tmp_path, name):
+    ffmpeg(f"-i plain.mp4 -c copy -movflags faststart {name}")
+    os.truncate(name, (tmp_path / name).stat().st_size * 6 // 10)
+    failed, printed = run(f"detect {name} -o out")
+    assert failed
+    assert "cut short" in printed
+
+
 def test_a_phones_rotation_is_applied(run, film, tmp_path):
     film("clip.mov")
     content, one = bytearray((tmp_path / "clip.mov").read_bytes()), 1 << 16
