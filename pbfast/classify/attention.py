@@ -48,14 +48,9 @@ def of_stored(
     layer: str | None = None,
     target: int | None = None,
 ) -> Tensor:
-    step = max(_PIXELS_AT_ONCE // classifier.settings.size**2, 1)
-
-    def some(first: int) -> Tensor:
-        given = (x[first : first + step] for x in (images, masks) if x is not None)
-        inputs = classifier.normalised(*(floats(x.to(classifier.mean.device)) for x in given))
-        return maps(classifier.network, inputs, layer, target).cpu()
-
-    return torch.cat([some(first) for first in range(0, len(images), step)])
+    batches = classifier.batches(images, masks, _PIXELS_AT_ONCE)
+    inputs = (classifier.normalised(*batch) for batch in batches)
+    return torch.cat([maps(classifier.network, x, layer, target).cpu() for x in inputs])
 
 
 def bias(

@@ -80,15 +80,18 @@ class Classifier(nn.Module):
 
     def logits(self, images: Tensor, masks: Tensor | None = None) -> Tensor:
         """For any number of stored images, on the CPU."""
-        device, parts = self.mean.device, []
-        step = max(
-            (_CPU_PIXELS if device.type == "cpu" else _GPU_PIXELS) // self.settings.size**2, 1
-        )
+        device = self.mean.device
+        batches = self.batches(images, masks, _CPU_PIXELS if device.type == "cpu" else _GPU_PIXELS)
         with evaluating(self), torch.no_grad(), fast_precision(device):
-            for first in range(0, len(images), step):
-                given = (x[first : first + step] for x in (images, masks) if x is not None)
-                parts.append(self(*(floats(x.to(device)) for x in given)))
+            parts = [self(*batch) for batch in batches]
         return torch.cat(parts).cpu()
+
+    def batches(self, images: Tensor, masks: Tensor | None, pixels: int) -> Iterator[list[Tensor]]:
+        """Stored images and any masks as floats on the device, about so many pixels at a time."""
+        step, given = max(pixels // self.settings.size**2, 1), (images, masks)
+        for first in range(0, len(images), step):
+            some = (x[first : first + step] for x in given if x is not None)
+            yield [floats(x.to(self.mean.device)) for x in some]
 
 
 def fast_precision(device: torch.device) -> AbstractContextManager[Any]:
