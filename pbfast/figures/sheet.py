@@ -88,7 +88,7 @@ class Grid:
         return axes.imshow(picture, **style)
 
     def tile(self, row: int, column: int, values: NDArray[Any], **style: Any) -> BboxImage:
-        """Like `show`, for values that fill their panel. Axes would take ten times as long."""
+        """Like `show`, for values that fill their panel. It makes no Axes, which is slow."""
         inches = self._lefts[column], self._bottoms[row], self._width, self._heights[row]
         left, bottom, width, height = np.divide(inches, self._size * 2)
         place = TransformedBbox(
