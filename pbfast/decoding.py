@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from mmap import ACCESS_READ, mmap
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import PIL.Image
@@ -25,6 +25,28 @@ MAX_PIXELS = 1 << 28
 _WHITE_IS_ZERO, _BLACK_IS_ZERO, _RGB = range(3)  # TIFF's photometric interpretations
 _UNSIGNED, _SEPARATE_PLANES, _MULTIPLIED_ALPHA, _ALPHA = 1, 2, 1, 2  # values of other tags
 _LIMIT = f"the limit is {MAX_PIXELS:,} pixels"
+
+
+class Header(NamedTuple):
+    pages: int
+    height: int
+    width: int
+
+
+class Page(NamedTuple):
+    values: NDArray[Any]  # (H, W, channels): grey or RGB, and then alpha if there is any
+    indices: NDArray[Any] | None  # (H, W), if the colours come from a palette
+
+
+def header(path: FilePath) -> Header:
+    """The number of pages and the size of the first, without decoding any."""
+    with opened(path) as image:
+        return Header(page_count(image), image.height, image.width)
+
+
+def first_page(path: FilePath) -> Page:
+    with opened(path) as image:
+        return Page(page(image, 0, path), np.array(image) if image.mode == "P" else None)
 
 
 def suffixes() -> set[str]:

@@ -24,6 +24,7 @@ _TONES = {
     "rgb": np.array([_ENCODED, _ENCODED / 3**0.5], np.float32),
 }
 
+_BAND_PIXELS = 1 << 18  # stretched at a time, which bounds the copy in float64
 _SAMPLE = 8192
 _RARE = 0.002  # the share of values at each end that may be outliers
 _ANOTHER_SCALE = 64  # a range so many times narrower than a known one is in other units
@@ -38,31 +39,63 @@ class Levels(NamedTuple):
     dtype: str
 
 
+def eight_bit(pixels: Array, known_levels: Levels | None = None) -> Array:
+    """uint8 (..., H, W, 3) from (..., H, W, 1 or 3), each picture stretched to fill 256 levels.
+
+    The result is contiguous. It may share memory with `pixels`, so do not write into it.
+    """
+    xp = namespace(pixels)
+    low, high = value_range(pixels, known_levels)
+    if xp is np and pixels.dtype == np.uint8 and pixels.ndim == 3:
+        levels = _looked_up(pixels, low.item(), high.item())
+    else:
+        levels = arrays.empty(pixels, pixels.shape, "uint8")
+        band = max(1, _BAND_PIXELS // pixels.shape[-2])
+        for top in range(0, pixels.shape[-3], band):
+            rows = np.s_[..., top : top + band, :, :]
+            levels[rows] = _stretch(pixels[rows], low, high)
+    return _three_channels(levels)
+
+
+def for_display(pixels: Array) -> Array:
+    """Like `eight_bit`, but a picture of 8 bits keeps its own brightness."""
+    return _three_channels(pixels) if arrays.dtype_name(pixels) == "uint8" else eight_bit(pixels)
+
+
 def color_planes(
     pixels: Array, color_space: str, engine: Engine, known: Levels | None = None
 ) -> Floats:
-    """(4, H, W) from (H, W, 1 or 3): grey in [0, 1], then the three colour channels."""
-    xp, (*batch, height, width, _) = namespace(pixels), pixels.shape
+    """`level_planes` of the pixels' `eight_bit` levels."""
+    return level_planes(eight_bit(pixels, known), color_space, engine)
+
+
+def level_planes(levels: Array, color_space: str, engine: Engine) -> Floats:
+    """(..., 4, H, W) from uint8 (..., H, W, 3), as it is: grey in [0, 1], then three colours."""
+    *batch, height, width, _ = levels.shape
     tones = _TONES[checks.one_of(color_space, COLOR_SPACES, "color_space")]
-    low, high = value_range(pixels, known)
-    if by_table := xp is np and pixels.dtype == np.uint8:
-        table: NDArray[np.uint8] = _stretch(np.arange(256), low.ravel(), high.ravel())
-        tones = tones.take(table, 1)
-    planes: Floats = arrays.empty(pixels, (*batch, 4, height, width))
+    planes: Floats = arrays.empty(levels, (*batch, 4, height, width))
 
     def band(rows: slice) -> None:
-        levels = pixels[rows] if by_table else _stretch(pixels[..., rows, :, :], low, high)
-        rgb = levels if levels.shape[-1] == 3 else xp.broadcast_to(levels, (*levels.shape[:-1], 3))
-        engine.kernels.color_planes(rgb, tones, color_space == "lab", planes[..., rows, :])
+        lab = color_space == "lab"
+        engine.kernels.color_planes(levels[..., rows, :, :], tones, lab, planes[..., rows, :])
 
-    engine.run(*engine.bands(band, pixels.shape[:-1]))
+    engine.run(*engine.bands(band, levels.shape[:-1]))
     return planes
 
 
-def eight_bit(pixels: Array) -> NDArray[np.uint8]:
-    """(H, W, 3) that gives the same planes as the (H, W, 1 or 3) pixels."""
-    levels = pixels if pixels.dtype == np.uint8 else _stretch(pixels, *value_range(pixels))
-    return np.ascontiguousarray(np.broadcast_to(levels, (*levels.shape[:2], 3)))
+def _looked_up(pixels: NDArray[np.uint8], low: float, high: float) -> Array:
+    if (low, high) == (0, 255):
+        return pixels
+    import cv2
+
+    table = _stretch(np.arange(256), np.array(low), np.array(high))
+    return cv2.LUT(np.ascontiguousarray(pixels), table).reshape(pixels.shape)
+
+
+def _three_channels(levels: Array) -> Array:
+    if levels.shape[-1] == 1:
+        levels = namespace(levels).concat([levels] * 3, axis=-1)
+    return arrays.dense(levels, "uint8")
 
 
 def value_range(pixels: Array, known: Levels | None = None) -> tuple[Array, Array]:
