@@ -4,7 +4,7 @@ A picture is stretched to fill 256 levels, so its dtype and scale cannot change 
 """
 
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -57,9 +57,9 @@ def eight_bit(pixels: Array, known_levels: Levels | None = None) -> Array:
     return _three_channels(levels)
 
 
-def for_display(pixels: Array) -> Array:
+def for_display(pixels: NDArray[Any]) -> NDArray[np.uint8]:
     """Like `eight_bit`, but a picture of 8 bits keeps its own brightness."""
-    return _three_channels(pixels) if arrays.dtype_name(pixels) == "uint8" else eight_bit(pixels)
+    return np.asarray(_three_channels(pixels) if pixels.dtype == np.uint8 else eight_bit(pixels))
 
 
 def color_planes(
