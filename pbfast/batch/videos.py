@@ -1,127 +1,317 @@
-"""Reading and writing videos, through OpenCV."""
+"""Reading and writing videos, through PyAV. It is imported only when a video is opened."""
+
+from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from fractions import Fraction
+from itertools import chain, groupby
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pbfast import decoding, files
 
-SUFFIXES = {".avi", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts", ".ts", ".webm", ".wmv"}
+if TYPE_CHECKING:
+    from av import VideoFrame, VideoStream
+    from av.container import InputContainer
 
-Frame = NDArray[np.uint8]
+SUFFIXES = {
+    *(".3gp", ".avi", ".flv", ".m2ts", ".m4v", ".mkv", ".mov", ".mp4"),
+    *(".mpeg", ".mpg", ".mts", ".ogv", ".ts", ".webm", ".wmv"),
+}
 
-_MAY_LACK = 0.1  # some containers only estimate their number of frames
+Frame = NDArray[Any]
+
+_DEFAULT_RATE = 25  # frames a second, for a file that states none
+_MAX_TICKS = 120_000  # a second, in the clock of the MP4 file; 120000/1001 is a standard rate
+_MAX_SIDE = 16_384  # of H.264
+_X264_OPTIONS = {"preset": "ultrafast", "crf": "23"}
+_ROUNDING = 0.05  # seconds by which a stated duration may exceed the true one
+_UNKNOWN_FRAMES = 1 << 30  # what an AVI file states if it was written to a pipe
+_ASF_PROPERTIES = bytes.fromhex("a1dcab8c47a9cf118ee400c00c205365")  # marks a WMV file's header
 
 
 class Header(NamedTuple):
     frames: int
-    rate: float
-    height: int
+    rate: float  # frames a second
+    height: int  # as displayed
     width: int
 
 
 def header(path: Path) -> Header:
-    import cv2
-
+    """The number of frames is an estimate; `survey` counts them."""
     with _opened(path) as video:
-        sizes = cv2.CAP_PROP_FRAME_COUNT, cv2.CAP_PROP_FRAME_HEIGHT, cv2.CAP_PROP_FRAME_WIDTH
-        count, height, width = (max(int(video.get(size)), 0) for size in sizes)
-        return Header(count, video.get(cv2.CAP_PROP_FPS), height, width)
+        return video.header()
 
 
 def frames(path: Path) -> Iterator[Frame]:
-    """Upright and in RGB."""
+    """As a player shows them: (H, W, 3) uint8, or (H, W, 1) uint16 for grey of more than 8 bits."""
     with _opened(path) as video:
-        while video.grab():
-            yield _picture(video)
+        yield from map(video.displayed, video.frames)
 
 
 def survey(path: Path, most: int) -> tuple[Header, list[Frame]]:
     """The true number of frames and their mean rate, and up to `most` of them, evenly spread."""
-    import cv2
-
-    stated, step = header(path), 1
-    decoding.check_size(stated.height, stated.width, str(path))
-    kept: list[Frame] = []
+    _check_complete(path)
+    samples: list[Frame] = []
     times: list[float] = []
+    count, step = 0, 1
     with _opened(path) as video:
-        while video.grab():
-            if len(times) % step == 0:
-                kept.append(_picture(video))
-            if len(kept) > most:
-                kept, step = kept[::2], 2 * step
-            times.append(video.get(cv2.CAP_PROP_POS_MSEC) / 1e3)
-    # Most containers state a duration, not a count, and the rate may vary. A file that was trimmed
-    # without encoding still holds, and counts, the frames that it hides.
-    span = max(times, default=0) - min(times, default=0)
-    count, length = len(times), round(span * stated.rate) + 1
-    least = (1 - _MAY_LACK) * stated.frames - 1
-    if not count or (max(count, length) < least and _stored_frames(path) < least):
-        raise ValueError(
-            f"cannot read {path}: its pictures end after {count} of {stated.frames} frames. It is "
-            "cut short, or its sound is longer; `ffmpeg -i IN -an -c copy OUT` mends both"
-        )
-    rate = (count - 1) / span if length > count + 1 and count > 1 else stated.rate
-    return stated._replace(frames=count, rate=rate), kept
+        stated = video.header()
+        for frame in video.frames:
+            if count % step == 0:
+                samples.append(video.displayed(frame))
+            if len(samples) > most:
+                samples = samples[::2]
+                step *= 2
+            if frame.time is not None:
+                times.append(frame.time)
+            count += 1
+    rate = stated.rate
+    span = max(times) - min(times) if len(times) == count else 0
+    if span and abs(span * rate - (count - 1)) > 1.5:  # the rate varies, or is stated wrongly
+        rate = (count - 1) / span
+    return stated._replace(frames=count, rate=rate), samples
 
 
 def write(target: Path, pictures: Iterable[Frame], rate: float, trailer: bytes) -> None:
-    """An MP4 file of grey or RGB pictures, whole or not at all. An odd side gains a pixel."""
-    import cv2
-
+    """Like `encode`, but whole or not at all, and with these bytes at the end."""
     with files.unfinished(target) as path:
-        video, count = cv2.VideoWriter(), 0
-        try:
-            for picture in pictures:
-                order = cv2.COLOR_GRAY2BGR if picture.ndim == 2 else cv2.COLOR_RGB2BGR
-                even = [(0, side % 2) for side in picture.shape[:2]]
-                frame = np.pad(cv2.cvtColor(picture, order), [*even, (0, 0)], "edge")
-                if not count:
-                    codec = cv2.VideoWriter.fourcc(*"mp4v")
-                    video.open(str(path), cv2.CAP_FFMPEG, codec, rate, frame.shape[1::-1])
-                video.write(frame)
-                count += 1
-        finally:
-            video.release()
-        # OpenCV reports no errors of writing.
+        encode(path, pictures, rate)
         with path.open("ab") as file:
             file.write(trailer)
-        try:
-            whole = header(path).frames == count
-        except ValueError:
-            whole = False
-        if not whole:
-            raise OSError(f"cannot write {target}: the disk is full, or MPEG-4 cannot hold it")
 
 
-def _picture(video: Any) -> Frame:
-    import cv2
+def encode(path: Path, pictures: Iterable[Frame], rate: float) -> None:
+    """8-bit grey or RGB pictures as an MP4 file of the kind that browsers play: H.264, 4:2:0."""
+    import av
+    from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
 
-    return np.asarray(cv2.cvtColor(video.retrieve()[1], cv2.COLOR_BGR2RGB))
+    even = map(_with_even_sides, pictures)
+    first = next(even)
+    height, width = first.shape[:2]
+    if max(height, width) > _MAX_SIDE:
+        raise ValueError(f"H.264 holds at most {_MAX_SIDE:,} pixels a side; use --frames")
+    period = Fraction(1 / rate).limit_denominator(_MAX_TICKS)
+    converter = VideoReformatter()
+    with av.open(str(path.absolute()), "w", "mp4", {"movflags": "faststart"}) as container:
+        stream = container.add_stream("h264", 1 / period, _X264_OPTIONS)
+        stream.height, stream.width = height, width
+        stream.pix_fmt = "yuv420p"
+        stream.colorspace = Colorspace.ITU709
+        stream.color_range = ColorRange.MPEG
+        for number, picture in enumerate(chain([first], even)):
+            frame = converter.reformat(
+                av.VideoFrame.from_ndarray(picture, "gray" if picture.ndim == 2 else "rgb24"),
+                format="yuv420p",
+                dst_colorspace=Colorspace.ITU709,
+                dst_color_range=ColorRange.MPEG,
+                threads=1,
+            )
+            frame.pts = number
+            container.mux(stream.encode(frame))
+        container.mux(stream.encode(None))
 
 
-def _stored_frames(path: Path) -> int:
-    import cv2
+def _with_even_sides(picture: Frame) -> Frame:
+    """4:2:0 stores one colour for 2x2 pixels."""
+    padding = [(0, 0)] * picture.ndim
+    padding[:2] = [(0, side % 2) for side in picture.shape[:2]]
+    return np.pad(picture, padding, "edge")
 
-    with _opened(path) as video:
-        video.set(cv2.CAP_PROP_FORMAT, -1)  # without decoding
-        return sum(iter(video.grab, False))
+
+class _Video:
+    """An open video: its decoded frames, and how a player would display them."""
+
+    def __init__(self, container: InputContainer, path: Path) -> None:
+        from av.video.reformatter import VideoReformatter
+
+        self._container = container
+        self._bytes = path.stat().st_size
+        self._stream = _video_stream(container, path)
+        stored = self._stream.codec_context
+        decoding.check_size(stored.height, stored.width, str(path))
+        decoded = _deinterlaced(_decoded(container, self._stream))
+        first = next(decoded, None)
+        if first is None:
+            raise ValueError(f"cannot read {path}: it is damaged, or holds no frames")
+        self.frames = chain([first], decoded)
+
+        # The first frame decides the size of all, since a stream may change it on the way.
+        self._height = first.height
+        self._width = max(round(first.width * (self._stream.sample_aspect_ratio or 1)), 1)
+        decoding.check_size(self._height, self._width, str(path))
+        self._orientation = _Orientation.of(first)
+        channels = first.format.components
+        self._format = "gray16le" if len(channels) == 1 and channels[0].bits > 8 else "rgb24"
+        self._converter = VideoReformatter()
+
+    def header(self) -> Header:
+        rate = float(self._stream.guessed_rate or self._stream.average_rate or _DEFAULT_RATE)
+        count = _stated_frames(self._stream) or round(_duration(self._container) * rate)
+        count = min(count, self._bytes)  # a damaged header may state any number
+        if self._orientation.transposed:
+            return Header(count, rate, self._width, self._height)
+        return Header(count, rate, self._height, self._width)
+
+    def displayed(self, frame: VideoFrame) -> Frame:
+        converted = self._converter.reformat(
+            frame, self._width, self._height, self._format, interpolation="BICUBIC", threads=1
+        )
+        return self._orientation.applied(np.atleast_3d(converted.to_ndarray()))
+
+
+class _Orientation(NamedTuple):
+    """The quarter turns and mirrorings that a display matrix asks for."""
+
+    transposed: bool = False
+    row_step: int = 1  # -1 flips, after any transposition
+    column_step: int = 1
+
+    @classmethod
+    def of(cls, frame: VideoFrame) -> _Orientation:
+        matrix = frame.side_data.get("DISPLAYMATRIX")
+        if matrix is None:
+            return cls()
+        # The stored point (x, y) is displayed at (a x + c y, b x + d y).
+        (a, b), (c, d) = np.frombuffer(matrix, np.int32).reshape(3, 3)[:2, :2].tolist()
+        transposed = abs(b) > abs(a)
+        down, across = (b, c) if transposed else (d, a)
+        return cls(transposed, -1 if down < 0 else 1, -1 if across < 0 else 1)
+
+    def applied(self, picture: Frame) -> Frame:
+        if self.transposed:
+            picture = picture.swapaxes(0, 1)
+        return np.ascontiguousarray(picture[:: self.row_step, :: self.column_step])
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[Any]:
-    import cv2
+def _opened(path: Path) -> Iterator[_Video]:
+    with _container(path) as container:
+        yield _Video(container, path)
 
-    # An absolute path cannot be taken for a URL.
-    video = cv2.VideoCapture(str(path.absolute()), cv2.CAP_FFMPEG)
+
+@contextmanager
+def _container(path: Path) -> Iterator[InputContainer]:
+    import av
+
     try:
-        if not video.isOpened():
-            raise ValueError(f"cannot read {path}: it is damaged or not a video")
-        video.set(cv2.CAP_PROP_ORIENTATION_AUTO, 1)  # off by default in OpenCV 4.11
-        yield video
-    finally:
-        video.release()
+        # An absolute path cannot be taken for a URL.
+        with av.open(str(path.absolute()), metadata_errors="replace") as container:
+            yield container
+    except av.FFmpegError as error:
+        cause = error.strerror
+        if isinstance(error, av.InvalidDataError | av.EOFError):
+            cause = "it is damaged, cut short, or not a video"
+        raise ValueError(f"cannot read {path}: {cause}") from error
+
+
+def _video_stream(container: InputContainer, path: Path) -> VideoStream:
+    from av import VideoStream
+
+    stream = container.streams.best("video")
+    if not isinstance(stream, VideoStream):
+        raise ValueError(f"cannot read {path}: it has no video track")
+    if stream.codec_context is None:
+        raise ValueError(f"cannot read {path}: FFmpeg has no decoder for its video track")
+    return stream
+
+
+def _decoded(container: InputContainer, stream: VideoStream) -> Iterator[VideoFrame]:
+    from av import InvalidDataError
+
+    stream.thread_type = "AUTO"
+    started = False
+    for packet in container.demux(stream):
+        try:
+            for frame in stream.decode(packet):
+                started = True
+                yield frame
+        except InvalidDataError:
+            if started:  # a recorded broadcast may begin between two key frames
+                raise
+
+
+def _deinterlaced(decoded: Iterable[VideoFrame]) -> Iterator[VideoFrame]:
+    """One frame for each, so that the comb of two fields does not become edges."""
+    from av.filter import Graph
+
+    runs = groupby(decoded, lambda f: (f.interlaced_frame, f.width, f.height, f.format.name))
+    for (interlaced, width, height, pixel_format), run in runs:
+        if not interlaced:
+            yield from run
+            continue
+        first = next(run)
+        graph = Graph()
+        source = graph.add_buffer(None, width, height, pixel_format, time_base=first.time_base)
+        bwdif = graph.add("bwdif", "mode=send_frame")
+        graph.link_nodes(source, bwdif, graph.add("buffersink")).configure()
+        for frame in chain([first], run, [None]):  # None flushes the filter
+            graph.vpush(frame)
+            with suppress(BlockingIOError, EOFError):  # it wants more, or has no more
+                while True:
+                    yield graph.vpull()
+
+
+def _check_complete(path: Path) -> None:
+    """Compares what the file promises with what it holds, without decoding it."""
+    with _container(path) as container:
+        video = _video_stream(container, path)
+        ends = [entry.pos + entry.size for entry in video.index_entries]
+        if container.format.name == "asf":
+            ends.append(_stated_asf_size(path))
+        if max(ends, default=0) > path.stat().st_size:
+            raise ValueError(f"cannot read {path}: it is cut short, and lacks its last frames")
+        if container.format.name == "avi":
+            tick = float(video.time_base or 0)
+            stated = _stated_frames(video) * tick
+            found, _ = _extent(container, video)
+            slack = tick / 2
+        elif container.format.name in ("matroska,webm", "flv"):
+            # The duration is that of the longest track, and a last frame may not state its own.
+            stated = _duration(container)
+            found, longest_frame = _extent(container, video)
+            slack = max(longest_frame, _ROUNDING)
+        else:
+            return
+    if found + slack < stated:
+        raise ValueError(
+            f"cannot read {path}: it is cut short, and ends after {found:.2f} of {stated:.2f} s"
+        )
+
+
+def _stated_frames(stream: VideoStream) -> int:
+    return stream.frames if stream.frames < _UNKNOWN_FRAMES else 0
+
+
+def _stated_asf_size(path: Path) -> int:
+    """FFmpeg hides the stated duration of a WMV file that is cut short."""
+    with path.open("rb") as file:
+        properties = file.read(1 << 16).partition(_ASF_PROPERTIES)[2]
+    return int.from_bytes(properties[24:32], "little")
+
+
+def _extent(container: InputContainer, video: VideoStream) -> tuple[float, float]:
+    """When the last packet of any track ends, and the longest time between two frames."""
+    start = end = 0.0
+    frame_times = []
+    for packet in container.demux():
+        ticks = packet.dts if packet.pts is None else packet.pts
+        if ticks is None or packet.is_corrupt:
+            continue
+        time = float(ticks * packet.time_base)
+        start = min(start, time)  # sound may start before 0
+        end = max(end, time + float((packet.duration or 0) * packet.time_base))
+        if packet.stream_index == video.index:
+            frame_times.append(time)
+    return end - start, float(np.diff(sorted(frame_times)).max(initial=0))
+
+
+def _duration(container: InputContainer) -> float:
+    """In seconds; 0 if the file states none."""
+    import av
+
+    return float((container.duration or 0) / av.time_base)

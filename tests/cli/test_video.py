@@ -4,12 +4,16 @@ import shutil
 import subprocess
 import sys
 
+import av
 import cv2
 import numpy as np
 import pytest
 from outputs import files, identities
 
 import pbfast
+from pbfast.batch import videos
+
+PATTERN = "-f lavfi -i testsrc=s=96x64:r=25:d=2"
 
 
 @pytest.fixture
@@ -29,14 +33,13 @@ def film(tmp_path, photo):
 
 @pytest.fixture
 def ffmpeg(run):
-    """Edits two seconds of a test pattern, as people's programs do."""
+    """Makes and edits videos, as people's programs do."""
     if not shutil.which("ffmpeg"):
         pytest.skip("ffmpeg is not installed")
 
     def ffmpeg(arguments):
-        subprocess.run(["ffmpeg", "-v", "error", *arguments.split()], check=True)
+        return subprocess.check_output(["ffmpeg", "-v", "error", *arguments.split()])
 
-    ffmpeg("-f lavfi -i testsrc=s=96x64:r=25:d=2 -c:v mpeg4 -g 50 plain.mp4")
     return ffmpeg
 
 
@@ -48,6 +51,7 @@ def ffmpeg(run):
     ],
 )
 def test_an_edited_video_keeps_its_frames_and_its_length(run, ffmpeg, edit, frames, seconds):
+    ffmpeg(f"{PATTERN} -c:v mpeg4 -g 50 plain.mp4")
     ffmpeg(edit)
     assert not run(f"detect {edit.split()[-1]} -o out")[0]
     video = cv2.VideoCapture("out/a.mp4")
@@ -55,23 +59,114 @@ def test_an_edited_video_keeps_its_frames_and_its_length(run, ffmpeg, edit, fram
     assert frames / video.get(cv2.CAP_PROP_FPS) == pytest.approx(seconds, abs=0.1)
 
 
-@pytest.mark.parametrize("name", ["a.mp4", "a.mkv"])
-def test_a_download_that_broke_off_is_named(run, ffmpeg, tmp_path, name):
-    ffmpeg(f"-i plain.mp4 -c copy -movflags faststart {name}")
-    os.truncate(name, (tmp_path / name).stat().st_size * 6 // 10)
-    failed, printed = run(f"detect {name} -o out")
-    assert failed
-    assert "cut short" in printed
+def shown_by_ffmpeg(ffmpeg, name, shape):
+    raw = ffmpeg(f"-i {name} -f rawvideo -pix_fmt rgb24 -")
+    return np.frombuffer(raw, np.uint8).reshape(-1, *shape).astype(int)
 
 
-def test_a_phones_rotation_is_applied(run, film, tmp_path):
-    film("clip.mov")
-    content, one = bytearray((tmp_path / "clip.mov").read_bytes()), 1 << 16
-    matrix = content.index(b"tkhd") + 44
-    content[matrix : matrix + 20] = np.array([0, one, 0, -one, 0], ">i4").tobytes()
-    (tmp_path / "clip.mov").write_bytes(content)
-    run("detect clip.mov -o out --frames")
-    assert pbfast.read_image("out/clip-000001.png").shape == (128, 150)
+@pytest.mark.parametrize("suffix", [".mp4", ".mkv", ".avi", ".flv", ".wmv"])
+def test_a_download_that_broke_off_is_named_but_a_longer_sound_is_fine(ffmpeg, tmp_path, suffix):
+    path = tmp_path / f"a{suffix}"
+    ffmpeg(f"{PATTERN} -f lavfi -i sine=d=2.5 -g 1 -q:v 1 -movflags faststart {path.name}")
+    assert videos.survey(path, 3)[0] == (50, 25, 64, 96)
+    os.truncate(path, path.stat().st_size * 92 // 100)
+    with pytest.raises(ValueError, match="cut short"):
+        videos.survey(path, 3)
+
+
+@pytest.mark.parametrize("container", ["avi", "matroska", "mpegts"])
+def test_a_recording_that_states_no_length_is_whole(ffmpeg, tmp_path, container):
+    (path := tmp_path / "a.avi").write_bytes(ffmpeg(f"{PATTERN} -c:v mpeg4 -f {container} -"))
+    assert videos.survey(path, 3)[0].frames == 50
+
+
+@pytest.mark.parametrize("transposed", [False, True])
+@pytest.mark.parametrize(("across", "down"), [(1, 1), (1, -1), (-1, 1), (-1, -1)])
+def test_turned_and_mirrored_videos_are_shown_as_ffmpeg_shows_them(
+    ffmpeg, film, tmp_path, transposed, across, down
+):
+    film("clip.mov", 1)
+    path = tmp_path / "clip.mov"
+    content = bytearray(path.read_bytes())
+    start = content.index(b"tkhd") + 44
+    matrix = [0, down, 0, across, 0] if transposed else [across, 0, 0, 0, down]
+    content[start : start + 20] = (np.array(matrix) << 16).astype(">i4").tobytes()
+    path.write_bytes(content)
+    (got,) = videos.frames(path)
+    assert got.shape[:2] == videos.header(path)[2:] == ((128, 150) if transposed else (150, 128))
+    np.testing.assert_array_equal(got, shown_by_ffmpeg(ffmpeg, "clip.mov", got.shape)[0])
+
+
+@pytest.mark.parametrize(
+    "encoding",
+    [
+        "-c:v libaom-av1 -usage realtime -cpu-used 8 -pix_fmt yuv420p a.mkv",
+        "-c:v libx264 -pix_fmt yuv420p10le -colorspace bt2020nc -color_trc arib-std-b67 a.mov",
+        "-c:v mjpeg a.avi",
+    ],
+)
+def test_frames_have_the_colours_that_ffmpeg_gives(ffmpeg, tmp_path, encoding):
+    ffmpeg(f"-f lavfi -i color=0xE03010:s=96x64:d=0.2 {encoding}")
+    name = encoding.split()[-1]
+    got = np.array(list(videos.frames(tmp_path / name)))
+    assert np.abs(got - shown_by_ffmpeg(ffmpeg, name, (64, 96, 3))).max() <= 3
+
+
+def test_an_interlaced_video_has_every_frame_and_no_comb(ffmpeg, tmp_path):
+    moving_bar = "nullsrc=s=96x64:r=50:d=0.2,geq=lum=16+200*between(X-8*N\\,0\\,9):cb=128:cr=128"
+    ffmpeg(f"-f lavfi -i {moving_bar},interlace -c:v libx264 -crf 5 -flags +ilme+ildct a.ts")
+    got = np.array(list(videos.frames(tmp_path / "a.ts")), int)
+    bar_columns = np.argmax(got[:, 32, :, 0] > 128, axis=1)
+    assert np.diff(bar_columns).tolist() == [16] * 4
+    woven = shown_by_ffmpeg(ffmpeg, "a.ts", (64, 96, 3))
+    assert np.abs(np.diff(got, axis=1)).mean() < np.abs(np.diff(woven, axis=1)).mean() / 10
+
+
+def test_wide_pixels_become_square_ones(run, ffmpeg, tmp_path):
+    ffmpeg(f"{PATTERN} -frames:v 2 -vf setsar=4/3 a.mp4")
+    assert not run("detect a.mp4 -o out")[0]
+    assert videos.header(tmp_path / "out/a.mp4")[2:] == (64, 128)
+
+
+def test_a_size_that_changes_on_the_way_stays_the_first(ffmpeg, tmp_path):
+    parts = [ffmpeg(f"{PATTERN} -frames:v 3 -s {s} -f mpegts -") for s in ("96x64", "48x32")]
+    (tmp_path / "a.ts").write_bytes(b"".join(parts))
+    assert {frame.shape for frame in videos.frames(tmp_path / "a.ts")} == {(64, 96, 3)}
+
+
+def test_a_thermal_video_keeps_its_sixteen_bits(ffmpeg, tmp_path):
+    counts = (7000 + np.arange(64 * 96).reshape(64, 96, 1) % 200).astype("<u2")
+    counts.tofile("raw")
+    ffmpeg("-f rawvideo -pix_fmt gray16le -s 96x64 -i raw -c:v ffv1 a.mkv")
+    (got,) = videos.frames(tmp_path / "a.mkv")
+    np.testing.assert_array_equal(got, counts)
+
+
+@pytest.mark.parametrize("rate", [239.877, 30000 / 1001, 1000, 1 / 60])
+@pytest.mark.parametrize("color", [0, 255, (255, 0, 80)])
+def test_a_result_is_what_browsers_play_at_any_rate(tmp_path, rate, color):
+    picture = np.full((33, 47, *np.shape(color)), color, np.uint8)
+    videos.encode(path := tmp_path / "a.mp4", [picture] * 3, rate)
+    with av.open(path) as container:
+        stream = container.streams.video[0]
+        assert (stream.name, stream.pix_fmt, stream.frames) == ("h264", "yuv420p", 3)
+        assert float(stream.average_rate) == pytest.approx(rate)
+    got = next(videos.frames(path))
+    assert got.shape == (34, 48, 3)
+    assert np.abs(got.astype(int) - color).max() <= 3
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems want names to be Unicode")
+def test_a_name_and_a_title_may_be_latin_1(ffmpeg, tmp_path):
+    name = os.fsdecode(b"caf\xe9")
+    ffmpeg(f"{PATTERN} -metadata title={name} {name}.avi")
+    videos.encode(tmp_path / f"{name}.mp4", videos.frames(tmp_path / f"{name}.avi"), 25)
+    assert videos.header(tmp_path / f"{name}.mp4").frames == 50
+
+
+def test_a_file_with_only_sound_is_named(run, ffmpeg):
+    ffmpeg("-f lavfi -i sine=d=0.1 a.mp4")
+    assert "a.mp4: it has no video track" in run("detect a.mp4 -o out")[1]
 
 
 def test_a_video_gives_a_video_of_its_boundaries(run, film, photo):
