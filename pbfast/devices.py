@@ -1,7 +1,8 @@
 """torch's devices, and its process-wide settings."""
 
+import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import torch
@@ -21,18 +22,54 @@ def checked(name: object) -> torch.device:
         present = torch.accelerator.current_accelerator(check_available=True)
         count = torch.accelerator.device_count() if present and present.type == device.type else 0
         if (device.index or 0) >= count:
+            found = f"only {count}" if count else "none"
             raise ValueError(
-                f"device '{device}' is not available: torch {torch.__version__} "
-                f"finds {count or 'no'} {device.type.upper()} device{'s' * (count > 1)}"
+                f"device '{device}' is not available: of {device.type.upper()} devices, "
+                f"torch {torch.__version__} finds {found}"
             )
     return device
 
 
 def has_bfloat16(device: torch.device) -> bool:
-    """Whether the hardware multiplies bfloat16 faster than float32."""
+    """Whether this device multiplies bfloat16 faster than float32."""
     if device.type == "cuda":
-        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
-    return device.type == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+        with torch.cuda.device(device):
+            return bool(torch.cuda.is_bf16_supported(including_emulation=False))
+    if device.type != "cpu" or not torch.cpu.get_capabilities().get("avx512_bf16"):
+        return False
+    # oneDNN does the products, and ONEDNN_MAX_CPU_ISA may keep it from those instructions.
+    return bool(torch.ops.mkldnn._is_mkldnn_bf16_supported())
+
+
+@contextmanager
+def memory_errors() -> Iterator[None]:
+    """Turns torch's errors for a full CPU or GPU memory into a MemoryError of one line."""
+    try:
+        yield
+    except RuntimeError as error:
+        found = re.search(r"(can't allocate|not enough|out of) memory|bad_alloc", str(error))
+        if not found:
+            raise
+        size = re.search(r"tried to allocate ([\d.]+ \w+)", str(error), re.IGNORECASE)
+        raise MemoryError(f"torch could not allocate {size[1] if size else 'a tensor'}") from error
+
+
+@contextmanager
+def seeded(device: torch.device, seed: int) -> Iterator[None]:
+    """Seeds the CPU and this device, and restores both afterwards. Other GPUs are not touched."""
+    gpus = [] if device.type == "cpu" else [device]
+    cudnn: Any = torch.backends.cudnn
+    was_deterministic = cudnn.deterministic
+    cudnn.deterministic = True
+    try:
+        with torch.random.fork_rng(gpus, device_type=device.type):
+            torch.default_generator.manual_seed(seed)
+            for gpu in gpus:
+                state = torch.Generator(gpu).manual_seed(seed).get_state()
+                torch.get_device_module(gpu).set_rng_state(state, gpu)
+            yield
+    finally:
+        cudnn.deterministic = was_deterministic
 
 
 @contextmanager
@@ -47,21 +84,25 @@ def using_threads(count: int | None) -> Iterator[None]:
 
 @contextmanager
 def _full_precision() -> Iterator[None]:
+    """A flag that inherits its value reports that value, and would keep it if it were set back.
+
+    So parents come first, and a flag is set only if it does not follow them.
+    """
     backends: Any = torch.backends
-    switches = (
+    flags = (
+        backends,
+        backends.cudnn,  # also the parent of cuda.matmul
         backends.cuda.matmul,
         backends.cudnn.conv,
         backends.mkldnn.matmul,
         backends.mkldnn.conv,
     )
-    before = [switch.fp32_precision for switch in switches]
-    try:
-        for switch in switches:
-            switch.fp32_precision = "ieee"
+    with ExitStack() as restore:
+        for flag in flags:
+            if flag.fp32_precision != "ieee":
+                restore.callback(setattr, flag, "fp32_precision", flag.fp32_precision)
+                flag.fp32_precision = "ieee"
         yield
-    finally:
-        for switch, precision in zip(switches, before, strict=True):
-            switch.fp32_precision = precision
 
 
 # Keeps TF32 and bfloat16 out of float32 products, whatever the program has allowed.
