@@ -39,7 +39,7 @@ class Levels(NamedTuple):
     dtype: str
 
 
-def eight_bit(pixels: Array, known_levels: Levels | None = None) -> Array:
+def eight_bit(pixels: Array, known_levels: Levels | None = None) -> NDArray[np.uint8]:
     """uint8 (..., H, W, 3) from (..., H, W, 1 or 3), each picture stretched to fill 256 levels.
 
     The result is contiguous. It may share memory with `pixels`, so do not write into it.
@@ -92,10 +92,11 @@ def _looked_up(pixels: NDArray[np.uint8], low: float, high: float) -> Array:
     return cv2.LUT(np.ascontiguousarray(pixels), table).reshape(pixels.shape)
 
 
-def _three_channels(levels: Array) -> Array:
+def _three_channels(levels: Array) -> NDArray[np.uint8]:
     if levels.shape[-1] == 1:
         levels = namespace(levels).concat([levels] * 3, axis=-1)
-    return arrays.dense(levels, "uint8")
+    dense: NDArray[np.uint8] = arrays.dense(levels, "uint8")
+    return dense
 
 
 def value_range(pixels: Array, known: Levels | None = None) -> tuple[Array, Array]:
