@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 
-from pbfast import decoding, files
+from pbfast import decoding, files, stamps
 from pbfast.batch import videos
 from pbfast.batch.results import Stamp, is_result
 
@@ -89,7 +89,7 @@ class Names:
 
 
 def is_free(target: Path) -> bool:
-    return not target.exists() or is_result(target)
+    return stamps.is_replaceable(target)
 
 
 def find(given: Sequence[Path], out: Path | None = None) -> list[Input]:

@@ -17,8 +17,7 @@ from matplotlib.text import Text
 from matplotlib.transforms import Bbox, TransformedBbox
 from numpy.typing import NDArray
 
-from pbfast import files
-from pbfast.batch.results import SOFTWARE
+from pbfast import stamps
 from pbfast.files import printable
 
 DPI = 200
@@ -36,14 +35,14 @@ class Sheet(Figure):
         self.savefig(content, format="png", dpi=self.dpi)
         return content.getvalue()
 
-    def save(self, path: Path) -> None:
+    def save(self, path: Path, stamp: stamps.Stamp | None = None) -> None:
         """As a PNG file that counts as a result of pbfast."""
-        with files.written_whole(path) as file:
+        with stamps.writing(path, stamp) as file:
             self.savefig(
                 file,
                 format="png",
                 dpi=self.dpi,
-                metadata={"Software": SOFTWARE},
+                metadata={"Software": stamps.SOFTWARE},
                 pil_kwargs={"compress_level": 3},
             )
 
