@@ -16,12 +16,19 @@ if(PBFAST_SANITIZE)
   add_link_options(-fsanitize=address,undefined)
 endif()
 
-set(MATCHING ${CMAKE_CURRENT_SOURCE_DIR}/pbfast/scoring/_matching.pyx)
-add_custom_command(
-  OUTPUT _matching.c DEPENDS ${MATCHING} VERBATIM
-  COMMAND Python::Interpreter -m cython ${MATCHING} -o _matching.c)
-Python_add_library(_matching MODULE WITH_SOABI _matching.c)
-install(TARGETS _matching DESTINATION pbfast/scoring)
+function(cython_module package name)
+  set(source ${CMAKE_CURRENT_SOURCE_DIR}/pbfast/${package}/${name}.pyx)
+  add_custom_command(
+    OUTPUT ${name}.c DEPENDS ${source} VERBATIM
+    COMMAND Python::Interpreter -m cython ${source} -o ${name}.c)
+  Python_add_library(${name} MODULE WITH_SOABI ${name}.c)
+  install(TARGETS ${name} DESTINATION pbfast/${package})
+endfunction()
+
+cython_module(scoring _matching)
+cython_module(segmentation _watershed)
+cython_module(segmentation _merging)
+cython_module(segmentation _linking)
 
 include(CheckCXXSourceCompiles)
 check_cxx_source_compiles(

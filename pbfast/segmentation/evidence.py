@@ -1,0 +1,90 @@
+"""What a segmentation starts from: a boundary map, the detector's or a user's, and the picture."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pbfast import arrays, images
+from pbfast.arrays import Array
+from pbfast.boundaries.planes import eight_bit
+
+Labels = NDArray[np.int32]
+Map = NDArray[np.float32]
+Picture = NDArray[np.uint8]
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    strength: Map  # in [0, 1]; it covers the picture, at any resolution
+    picture: Picture | None  # contiguous (H, W, 3)
+    learned: bool  # the map is the network's, so it is soft and its values are probabilities
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """That of the result."""
+        height, width = (self.strength if self.picture is None else self.picture).shape[:2]
+        return height, width
+
+
+def gather(
+    image: images.Image | None, boundaries: images.Image | None, options: dict[str, Any]
+) -> list[Evidence]:
+    """The evidence for a picture, or for each picture of a batch."""
+    if boundaries is not None:
+        return [own_map(image, boundaries, **options)]
+    if image is None:
+        raise ValueError("give an image, or a boundary map as `boundaries`")
+    return _detected(image, options)
+
+
+def own_map(
+    image: images.Image | None, boundaries: images.Image, bgr: bool = False, **unused: Any
+) -> Evidence:
+    if unused:
+        raise ValueError(f"with your own boundary map nothing is detected: leave out {min(unused)}")
+    strength = images.strength(boundaries, "boundary")
+    if np.mean(strength > 0.5) > 0.5:
+        raise ValueError("the boundary map is mostly white; invert it, to white lines on black")
+    if image is None:
+        return Evidence(strength, None, learned=False)
+    picture = eight_bit(images.pixels(image, bgr))
+    (map_height, map_width), (height, width) = strength.shape, picture.shape[:2]
+    # Networks often round a map's sides to a multiple of 64.
+    if not 0.85 < (map_height / height) / (map_width / width) < 1 / 0.85:
+        raise ValueError(
+            f"the boundary map's shape {strength.shape} does not fit the image's {(height, width)}"
+        )
+    return Evidence(strength, picture, learned=False)
+
+
+def is_batch(image: Array) -> bool:
+    return arrays.is_tensor(image) and image.ndim == 4
+
+
+def labels_like(image: Array, labels: list[Labels]) -> Array:
+    """An array for an array, a tensor on the same device for a tensor, and a batch for a batch."""
+    return arrays.beside(image, np.stack(labels) if is_batch(image) else labels[0])
+
+
+def _detected(image: images.Image, options: dict[str, Any]) -> list[Evidence]:
+    from pbfast import backends
+    from pbfast.boundaries import learned, pipeline
+    from pbfast.boundaries.batches import on_planes
+    from pbfast.boundaries.options import pblite_options
+
+    if is_batch(image):
+        return [_detected(one, options)[0] for one in image]  # type: ignore
+    o = pblite_options(image, **options)
+    picture = eight_bit(images.pixels(image, o.bgr))
+    if not o.network:
+        return [Evidence(arrays.on_host(pipeline.pblite(image, **options)), picture, False)]
+
+    def soft(planes: Any, engine: Any) -> Any:
+        cues = pipeline._cues(planes, o, engine)
+        learned.soft_map(cues, o.network, cues.sobel, engine)  # type: ignore
+        return arrays.on_host(cues.sobel / (1 + 0.5 * cues.canny))
+
+    (strength,) = on_planes(soft, image, o.bgr, o.settings.color_space, backends.choose(*o.where))
+    return [Evidence(strength, picture, True)]

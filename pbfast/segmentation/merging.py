@@ -1,0 +1,168 @@
+"""Regions and superpixels: the watershed's basins, merged across their weakest borders first.
+
+The hierarchy is an ultrametric contour map, as in Arbelaez, Maire, Fowlkes and Malik, "Contour
+Detection and Hierarchical Image Segmentation", 2011.
+"""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from math import prod
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pbfast import checks, images
+from pbfast.arrays import Array
+from pbfast.segmentation._merging import regions_after, relabelled
+from pbfast.segmentation.basins import find_basins
+from pbfast.segmentation.evidence import Evidence, Labels, Map, gather, is_batch, labels_like
+
+# `bench/regions.py level` chooses it for the shipped weights.
+DEFAULT_LEVEL = 0.25
+
+_COLOR_WEIGHT = 0.2  # of the distance between two regions' colours, beside their border's strength
+_SMALL_AREA = 1000  # in pixels of the network's map; smaller regions merge sooner
+_CELLS_PER_SUPERPIXEL = 2
+_EVENNESS = 0.05  # added to each border's strength: more gives superpixels of more equal size
+
+
+@dataclass(frozen=True, eq=False)
+class Hierarchy:
+    """Nested regions: the finest ones, and the order in which they merge into one."""
+
+    basins: Labels = field(repr=False)  # (H, W)
+    merges: NDArray[np.int32] = field(repr=False)  # the kept and the absorbed basin of each merge
+    levels: Map = field(repr=False)  # of each merge, rising from 0 to 1
+
+    @property
+    def max_regions(self) -> int:
+        return len(self.merges) + 1
+
+    def cut(self, n: int | None = None, *, level: float | None = None) -> Labels:
+        """int32 (H, W) labels from 0: exactly `n` regions, or those with borders above `level`."""
+        return relabelled(self.basins, self.basin_regions(n, level=level))
+
+    def basin_regions(self, n: int | None = None, *, level: float | None = None) -> Labels:
+        """Like `cut`, but a label for each basin instead of each pixel."""
+        check_cut(n, level)
+        if n is None:
+            limit = np.float32(DEFAULT_LEVEL if level is None else level)
+            n = self.max_regions - int(self.levels.searchsorted(limit, "right"))
+        elif n > self.max_regions:
+            raise ValueError(
+                f"n is {n}, but the boundaries divide this picture into at most "
+                f"{self.max_regions}; superpixels can divide it further"
+            )
+        return regions_after(self.merges[: self.max_regions - n], self.max_regions)
+
+    @cached_property
+    def ucm(self) -> Map:
+        """float32 (H, W): the level at which the border below or right of each pixel vanishes."""
+        ucm = np.zeros(self.basins.shape, np.float32)
+        for here, there in (np.s_[:-1, 1:], (np.s_[:, :-1], np.s_[:, 1:])):
+            border = self.basins[here] != self.basins[there]
+            levels = self._joining_levels(self.basins[here][border], self.basins[there][border])
+            ucm[here][border] = np.maximum(ucm[here][border], levels)
+        return ucm
+
+    def _joining_levels(self, first: Labels, second: Labels) -> Map:
+        """Climbs from each pair of basins until they meet. Small join large, so the tree is low."""
+        parents = np.arange(self.max_regions, dtype=np.int32)
+        steps = np.full(self.max_regions, len(self.merges), np.int32)
+        kept, absorbed = self.merges.T
+        parents[absorbed] = kept
+        steps[absorbed] = np.arange(len(absorbed))
+
+        levels = np.empty(len(first), np.float32)
+        pending = np.arange(len(first))
+        while len(pending):
+            first_is_earlier = steps[first] < steps[second]
+            earlier = np.where(first_is_earlier, first, second)
+            later = np.where(first_is_earlier, second, first)
+            levels[pending] = self.levels[steps[earlier]]
+            apart = parents[earlier] != later
+            pending, first, second = pending[apart], parents[earlier[apart]], later[apart]
+        return levels
+
+
+def hierarchy(
+    image: images.Image | None = None, *, boundaries: images.Image | None = None, **options: Any
+) -> Any:
+    """The `Hierarchy` of an image's regions, to cut at several levels; for a batch, a list.
+
+    The arguments are those of `regions`.
+    """
+    trees = [hierarchy_of(evidence) for evidence in gather(image, boundaries, options)]
+    return trees if is_batch(image) else trees[0]
+
+
+def regions(
+    image: images.Image | None = None,
+    n: int | None = None,
+    *,
+    level: float | None = None,
+    boundaries: images.Image | None = None,
+    **options: Any,
+) -> Array:
+    """An image's regions, as int32 (H, W) labels from 0. Each region is 4-connected.
+
+    Args:
+        image: As for `pblite`. A tensor gives a tensor, and a batch (N, H, W).
+        n: Exactly so many regions.
+        level: Instead of `n`: keep the borders that are stronger than this, from 0 to 1. The
+            default gives the regions that agree best with people's.
+        boundaries: Your own map, white on black, thin or soft, in place of the detector's. It may
+            be smaller than the image. The image may then be left out.
+        options: Those of `pblite`, such as `scale`, `weights` and `bgr`.
+    """
+    check_cut(n, level)
+    trees = map(hierarchy_of, gather(image, boundaries, options))
+    return labels_like(image, [tree.cut(n, level=level) for tree in trees])
+
+
+def superpixels(
+    image: images.Image | None = None,
+    n: int = 200,
+    *,
+    boundaries: images.Image | None = None,
+    **options: Any,
+) -> Array:
+    """Exactly `n` pieces of similar size that keep within an image's regions.
+
+    The result and the other arguments are those of `regions`.
+    """
+    n = checks.integer(n, "n", 1)
+    found = [superpixels_of(evidence, n) for evidence in gather(image, boundaries, options)]
+    return labels_like(image, found)
+
+
+def check_cut(n: int | None, level: float | None) -> None:
+    if n is not None and level is not None:
+        raise ValueError("give n or level, not both")
+    if n is not None:
+        checks.integer(n, "n", 1)
+    if level is not None:
+        checks.fraction(level, "level")
+
+
+def hierarchy_of(evidence: Evidence) -> Hierarchy:
+    basins = find_basins(evidence)
+    if evidence.learned:
+        # A mean of square roots lets the weak stretches of a border count for more.
+        graph = basins.graph(np.sqrt(basins.strength), _COLOR_WEIGHT)
+        small_area = _SMALL_AREA * basins.strength.size / evidence.strength.size
+        merges, roots = graph.merge_by_strength(small_area)
+        costs = roots**2
+    else:  # levels are plain means of the user's values
+        merges, costs = basins.graph(basins.strength, color_weight=0).merge_by_strength(0)
+    return Hierarchy(basins.labels, merges, np.maximum.accumulate(costs).clip(0, 1))
+
+
+def superpixels_of(evidence: Evidence, n: int) -> Labels:
+    pixels = prod(evidence.shape)
+    if n > pixels:
+        raise ValueError(f"n is {n}, but the picture has only {pixels} pixels")
+    basins = find_basins(evidence, at_least=min(_CELLS_PER_SUPERPIXEL * n, pixels))
+    merges, _ = basins.graph(basins.strength, _COLOR_WEIGHT).merge_by_volume(n, _EVENNESS)
+    return relabelled(basins.labels, regions_after(merges, len(basins)))
