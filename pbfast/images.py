@@ -9,33 +9,38 @@ import numpy as np
 import PIL.Image
 from numpy.typing import ArrayLike, NDArray
 
-from pbfast import arrays, checks, decoding, files
+from pbfast import arrays, checks, decoding, files, matrices, no_data
 from pbfast.arrays import Array
 from pbfast.files import FilePath
+from pbfast.transparency import flatten
 
 Image = ArrayLike | PIL.Image.Image | FilePath
 
+_CHANNEL_COUNTS = (1, 3, 4)
 _ROUNDING = 1e-3
 
 
 def read_image(path: FilePath, page: int | None = None) -> NDArray[Any]:
     """A file as an RGB (H, W, 3) or grey (H, W) array, at its own depth and upright.
 
-    Transparent parts become white or black, whichever stands out from the rest. A file with
-    several pages or frames needs `page`, counted from 0.
+    Transparent parts get a shade that stands out from the rest. A GeoTIFF with no-data gives a
+    masked array. A file with several pages or frames needs `page`, counted from 0.
     """
-    with decoding.opened(path) as image:
-        count = decoding.page_count(image)
+    with decoding.reading(path) as reader:
+        count = reader.header.pages
         if page is None and count > 1:
-            raise ValueError(f"it has {count} pages; choose one with read_image(path, page=...)")
-        return _shown(decoding.page(image, checks.integer(page or 0, "page", 0, count - 1), path))
+            raise ValueError(
+                f"{path} has {count} pages; choose one with read_image(path, page=...)"
+            )
+        number = checks.integer(page or 0, f"for {path}, page", 0, count - 1)
+        return _shown(reader.page(number))
 
 
 def pages(path: FilePath) -> Iterator[NDArray[Any]]:
     """`read_image` of each page, in one pass through the file."""
-    with decoding.opened(path) as image:
-        for number in range(decoding.page_count(image)):
-            yield _shown(decoding.page(image, number, path))
+    with decoding.reading(path) as reader:
+        for number in range(reader.header.pages):
+            yield _shown(reader.page(number))
 
 
 class Maps:
@@ -50,7 +55,7 @@ class Maps:
 
 
 def map_suffixes() -> set[str]:
-    return decoding.suffixes() | {".npy"}
+    return decoding.suffixes() | matrices.SUFFIXES
 
 
 def pixels(
@@ -58,39 +63,49 @@ def pixels(
 ) -> Array:
     """(H, W, 1) or RGB (H, W, 3), a view of the input wherever that will do.
 
-    With `batches`, a tensor stays one, and may be a batch; its values are left to be checked later.
+    Pixels that are marked as no-data are filled from their surroundings. With `batches`, a tensor
+    stays one, and may be a batch; its values are left to be checked later.
     """
-    if isinstance(image, str | os.PathLike):
-        image, bgr = read_image(image), False
-    elif isinstance(image, PIL.Image.Image):
-        image, bgr = _shown(decoding.from_pil(image)), False
-    tensor = arrays.is_tensor(image)
-    given = checks.real_array(image, name, [2, 3, 4] if tensor and batches else [2, 3])
-    xp = arrays.namespace(given)
-    array = given[..., None] if given.ndim == 2 else given.movedim(-3, -1) if tensor else given
-    decoding.check_size(array.shape[-3], array.shape[-2], name)
-    if array.shape[-1] not in (1, 3, 4):
-        form = "(channels, H, W)" if tensor else "(H, W, channels)"
-        raise ValueError(
-            f"{name} must be (H, W) or {form} with 1, 3 or 4 channels, "
-            f"not {array.shape[-1]} channels in shape {tuple(given.shape)}"
-        )
-    if arrays.is_floating(array) and (array.shape[-1] == 4 or not batches):
-        checks.extent(array, name)
-    if array.shape[-1] == 4:
-        array = _flatten(array) if array.ndim == 3 else xp.stack([*map(_flatten, array)])
-    array = xp.flip(array, axis=-1) if bgr else array
-    return array if batches else arrays.on_host(array)
+    return _pixels_and_marks(image, bgr, name, batches)[0]
+
+
+def pixels_and_no_data(image: Image, bgr: bool = False) -> tuple[Array, Array | None]:
+    """`pixels` with `batches`, and the (..., H, W) mask of no-data, marked or not, if any."""
+    array, marked = _pixels_and_marks(image, bgr, "the image", batches=True)
+    return (array, marked) if marked is not None else no_data.without_borders(array)
 
 
 def strength(image: Image, name: str) -> NDArray[np.float32]:
     """A map of 0 to 1, 0 to 255 or 0 to 65535 as float32 (H, W) in [0, 1]."""
-    if isinstance(image, str | os.PathLike) and Path(image).suffix.lower() == ".npy":
-        with Path(image).open("rb") as file:
-            image = np.lib.format.read_array(file)
-    array = pixels(image, name=f"the {name} map")
-    full = np.float32(full_scale(array, f"the {name} map"))
-    return np.ascontiguousarray(array.max(2) / full, np.float32).clip(0, 1)
+    values = map_values(image, name)
+    return in_unit_range(values, map_scale(values, name))
+
+
+def map_values(image: Image, name: str) -> NDArray[Any]:
+    """(H, W), from an image or a .npy or .mat file. No-data is 0."""
+    stored = stored_map(image)
+    if isinstance(stored, np.ma.MaskedArray):
+        stored = stored.filled(0)
+    return np.asarray(pixels(stored, name=f"the {name} map").max(2))
+
+
+def stored_map(image: Image) -> Any:
+    """The array that a map's file holds. Anything else is returned as it is."""
+    if not isinstance(image, str | os.PathLike):
+        return image
+    if Path(image).suffix.lower() in matrices.SUFFIXES:
+        return matrices.read(image)
+    return read_image(image)
+
+
+def map_scale(values: NDArray[Any], name: str) -> int:
+    """Like `full_scale`, but by the values alone: a map of 0 to 255 may be held in 16 bits."""
+    ends = np.array([values.min(), values.max()], float if values.dtype.kind == "f" else int)
+    return full_scale(ends, f"the {name} map")
+
+
+def in_unit_range(values: NDArray[Any], scale: int) -> NDArray[np.float32]:
+    return np.ascontiguousarray(values / np.float32(scale), np.float32).clip(0, 1)
 
 
 def full_scale(array: NDArray[Any], name: str) -> int:
@@ -105,24 +120,53 @@ def full_scale(array: NDArray[Any], name: str) -> int:
     return 255 if high <= 255 * (1 + _ROUNDING) and array.dtype.str[1:] != "u2" else 65535
 
 
-def _shown(decoded: NDArray[Any]) -> NDArray[Any]:
-    flat: NDArray[Any] = _flatten(decoded) if decoded.shape[2] % 2 == 0 else decoded
-    return np.ascontiguousarray(flat[..., 0] if flat.shape[2] == 1 else flat)
+def _shown(page: decoding.Page) -> NDArray[Any]:
+    values = np.asarray(page.values)
+    if values.shape[2] % 2 == 0:
+        values = np.ascontiguousarray(flatten(values))
+    if isinstance(page.values, np.ma.MaskedArray):
+        values = np.ma.MaskedArray(values, np.ma.getmaskarray(page.values)[..., : values.shape[2]])
+    return values[..., 0] if values.shape[2] == 1 else values
 
 
-def _flatten(array: Array) -> Array:
-    """Lay (H, W, channels + alpha) on white, or on black if what shows is light."""
-    xp, color, alpha = arrays.namespace(array), array[..., :-1], array[..., -1:]
-    opaque = float(alpha.max())
-    if opaque <= 0:
-        return xp.zeros_like(color)
-    if alpha.min() == opaque:
-        return color
-    cover = xp.astype(alpha, xp.float32) / opaque
-    shown = color * cover
-    white = max(opaque, float(shown.max()))
-    if shown.mean() < cover.mean() * white / 2:
-        shown += white * (1 - cover)
-    if not arrays.is_floating(array):
-        xp.round(shown, out=shown)
-    return xp.astype(shown, array.dtype, copy=False)
+def _pixels_and_marks(
+    image: Image, bgr: bool, name: str, batches: bool
+) -> tuple[Array, NDArray[np.bool_] | None]:
+    if isinstance(image, str | os.PathLike):
+        image, bgr = read_image(image), False
+    elif isinstance(image, PIL.Image.Image):
+        image, bgr = _shown(decoding.from_pil(image)), False
+    dimensions = [2, 3, 4] if batches and arrays.is_tensor(image) else [2, 3]
+    array = _channels_last(checks.real_array(image, name, dimensions), name)
+    decoding.check_size(array.shape[-3], array.shape[-2], name)
+    xp, missing = arrays.namespace(array), None
+    if isinstance(image, np.ma.MaskedArray):
+        marked = decoding.missing_pixels(np.atleast_3d(np.ma.getmaskarray(image)), array.dtype)
+        if marked.any():
+            array, missing = no_data.filled(array, marked), marked
+    has_alpha = array.shape[-1] == 4
+    if arrays.is_floating(array) and (has_alpha or not batches):
+        checks.extent(array, name)
+    if has_alpha and array.ndim == 3:
+        array = flatten(array)
+    elif has_alpha:
+        array = xp.stack([flatten(picture) for picture in array])
+    if bgr:
+        array = xp.flip(array, axis=-1)
+    return (array if batches else arrays.on_host(array)), missing
+
+
+def _channels_last(given: Array, name: str) -> Array:
+    """A tensor has its channels first, unless only its last axis can be them, as in ComfyUI."""
+    if given.ndim == 2:
+        return given[..., None]
+    tensor = arrays.is_tensor(given)
+    if tensor and given.shape[-3] in _CHANNEL_COUNTS:
+        return given.movedim(-3, -1)
+    if given.shape[-1] in _CHANNEL_COUNTS:
+        return given
+    form = "(channels, H, W)" if tensor else "(H, W, channels)"
+    raise ValueError(
+        f"{name} must be (H, W) or {form} with 1, 3 or 4 channels, "
+        f"not {given.shape[-3 if tensor else -1]} channels in shape {tuple(given.shape)}"
+    )

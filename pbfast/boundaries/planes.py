@@ -3,16 +3,17 @@
 A picture is stretched to fill 256 levels, so its dtype and scale cannot change the result.
 """
 
-from functools import lru_cache
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pbfast import arrays, checks
+from pbfast import arrays, checks, no_data
 from pbfast.arrays import Array, beside, namespace, widened
 from pbfast.backends import Engine
 from pbfast.backends.protocol import Floats
+from pbfast.boundaries import tones
 
 COLOR_SPACES = ("lab", "rgb")
 
@@ -25,8 +26,6 @@ _TONES = {
 }
 
 _BAND_PIXELS = 1 << 18  # stretched at a time, which bounds the copy in float64
-_SAMPLE = 8192
-_RARE = 0.002  # the share of values at each end that may be outliers
 _ANOTHER_SCALE = 64  # a range so many times narrower than a known one is in other units
 _IMAGE = -3, -2, -1
 
@@ -44,16 +43,14 @@ def eight_bit(pixels: Array, known_levels: Levels | None = None) -> NDArray[np.u
 
     The result is contiguous. It may share memory with `pixels`, so do not write into it.
     """
-    xp = namespace(pixels)
-    low, high = value_range(pixels, known_levels)
-    if xp is np and pixels.dtype == np.uint8 and pixels.ndim == 3:
-        levels = _looked_up(pixels, low.item(), high.item())
-    else:
-        levels = arrays.empty(pixels, pixels.shape, "uint8")
-        band = max(1, _BAND_PIXELS // pixels.shape[-2])
-        for top in range(0, pixels.shape[-3], band):
-            rows = np.s_[..., top : top + band, :, :]
-            levels[rows] = _stretch(pixels[rows], low, high)
+    low, high = _extremes(pixels)
+    unusual = _unusual(pixels, low, high)
+    if unusual == [()]:
+        return _three_channels(beside(pixels, _toned(arrays.on_host(pixels), known_levels)))
+    levels = _stretched(pixels, *_widened_by(known_levels, pixels, low, high))
+    for index in unusual:
+        own = _toned(arrays.on_host(pixels[index]), known_levels)
+        levels[index] = beside(pixels, own)
     return _three_channels(levels)
 
 
@@ -72,53 +69,86 @@ def color_planes(
 def level_planes(levels: Array, color_space: str, engine: Engine) -> Floats:
     """(..., 4, H, W) from uint8 (..., H, W, 3), as it is: grey in [0, 1], then three colours."""
     *batch, height, width, _ = levels.shape
-    tones = _TONES[checks.one_of(color_space, COLOR_SPACES, "color_space")]
+    table = _TONES[checks.one_of(color_space, COLOR_SPACES, "color_space")]
     planes: Floats = arrays.empty(levels, (*batch, 4, height, width))
 
     def band(rows: slice) -> None:
         lab = color_space == "lab"
-        engine.kernels.color_planes(levels[..., rows, :, :], tones, lab, planes[..., rows, :])
+        engine.kernels.color_planes(levels[..., rows, :, :], table, lab, planes[..., rows, :])
 
     engine.run(*engine.bands(band, levels.shape[:-1]))
     return planes
 
 
-def _looked_up(pixels: NDArray[np.uint8], low: float, high: float) -> Array:
-    if (low, high) == (0, 255):
-        return pixels
-    import cv2
-
-    table = _stretch(np.arange(256), np.array(low), np.array(high))
-    return cv2.LUT(np.ascontiguousarray(pixels), table).reshape(pixels.shape)
-
-
-def _three_channels(levels: Array) -> NDArray[np.uint8]:
-    if levels.shape[-1] == 1:
-        levels = namespace(levels).concat([levels] * 3, axis=-1)
-    dense: NDArray[np.uint8] = arrays.dense(levels, "uint8")
-    return dense
-
-
-def value_range(pixels: Array, known: Levels | None = None) -> tuple[Array, Array]:
-    """Each image's lowest and highest value, apart from a few far outliers such as hot pixels.
-
-    Known levels widen the range, so that frames within them are all stretched alike.
-    """
-    xp = namespace(pixels)
-    low, high = (widened(end(pixels, axis=_IMAGE, keepdims=True)) for end in (xp.min, xp.max))
-    if pixels.itemsize > 1:
-        checks.extent(xp.stack([low, high]), "the image")
-        low, high = _without_outliers(pixels, low, high)
-    if known and known.dtype == units(pixels):
-        wide = low.clip(max=known.low), high.clip(min=known.high)
-        alike = ((high - low) * _ANOTHER_SCALE > wide[1] - wide[0]) | (pixels.itemsize == 1)
-        low, high = xp.where(alike, wide[0], low), xp.where(alike, wide[1], high)
+def value_range(pixels: Array) -> tuple[Array, Array]:
+    """Each picture's lowest and highest value, apart from hot pixels, highlights and no-data."""
+    low, high = _extremes(pixels)
+    for index in _unusual(pixels, low, high):
+        picture, _ = no_data.without_borders(arrays.on_host(pixels[index]))
+        chosen = tones.choose(picture)
+        low[index], high[index] = chosen.low, chosen.high
     return low, high
 
 
 def units(pixels: Array) -> str:
     """The dtype, under the name that it has in a tensor."""
     return arrays.dtype_name(pixels).replace("uint16", "int32")
+
+
+def _extremes(pixels: Array) -> tuple[Array, Array]:
+    xp = namespace(pixels)
+    low, high = (widened(end(pixels, axis=_IMAGE, keepdims=True)) for end in (xp.min, xp.max))
+    if arrays.is_floating(pixels):
+        checks.extent(xp.stack([low, high]), "the image")
+        # A picture that is flat but for rounding must not be stretched into edges.
+        high = xp.where(high - low <= 4 * xp.finfo(pixels.dtype).eps * xp.abs(high), low, high)
+    return low, high
+
+
+def _unusual(pixels: Array, low: Array, high: Array) -> list[tuple[int, ...]]:
+    """The indices of the pictures that need more than an even stretch; () if there is no batch."""
+    return no_data.flagged(tones.unusual(pixels, low, high)[..., 0, 0, 0])
+
+
+def _toned(picture: NDArray[Any], known: Levels | None) -> NDArray[np.uint8]:
+    """The levels of one unusual picture."""
+    picture, _ = no_data.without_borders(picture)
+    low, high, curve = tones.choose(picture)
+    if curve is None:
+        return _stretched(picture, *_widened_by(known, picture, np.array(low), np.array(high)))
+    return _in_bands(lambda band: np.interp(widened(band), *curve).round(), picture)
+
+
+def _widened_by(
+    known: Levels | None, pixels: Array, low: Array, high: Array
+) -> tuple[Array, Array]:
+    """Known levels widen the range, so that frames within them are all stretched alike."""
+    if not known or known.dtype != units(pixels):
+        return low, high
+    xp = namespace(pixels)
+    wide_low, wide_high = low.clip(max=known.low), high.clip(min=known.high)
+    alike = ((high - low) * _ANOTHER_SCALE > wide_high - wide_low) | (pixels.itemsize == 1)
+    return xp.where(alike, wide_low, low), xp.where(alike, wide_high, high)
+
+
+def _stretched(pixels: Array, low: Array, high: Array) -> NDArray[np.uint8]:
+    if arrays.is_tensor(pixels) or pixels.dtype != np.uint8 or pixels.ndim != 3:
+        return _in_bands(lambda band: _stretch(band, low, high), pixels)
+    if (low.item(), high.item()) == (0, 255):
+        return np.asarray(pixels)
+    import cv2
+
+    table = _stretch(np.arange(256), low.ravel(), high.ravel())
+    return np.asarray(cv2.LUT(np.ascontiguousarray(pixels), table), np.uint8).reshape(pixels.shape)
+
+
+def _in_bands(function: Callable[[Array], Array], pixels: Array) -> NDArray[np.uint8]:
+    levels: NDArray[np.uint8] = arrays.empty(pixels, pixels.shape, "uint8")
+    band = max(1, _BAND_PIXELS // pixels.shape[-2])
+    for top in range(0, pixels.shape[-3], band):
+        rows = np.s_[..., top : top + band, :, :]
+        levels[rows] = function(pixels[rows])
+    return levels
 
 
 def _stretch(values: Array, low: Array, high: Array) -> Array:
@@ -131,26 +161,8 @@ def _stretch(values: Array, low: Array, high: Array) -> Array:
     return xp.astype(levels.clip(0, 255), xp.uint8)
 
 
-def _without_outliers(pixels: Array, low: Array, high: Array) -> tuple[Array, Array]:
-    xp, (*batch, height, width, _) = namespace(pixels), pixels.shape
-    y, x = beside(pixels, _sampled(height, width))
-    sample = widened(xp.sort(pixels[..., y, x, :].reshape(*batch, 1, 1, -1), stable=False))
-    tail = int(_RARE * sample.shape[-1])
-    bulk = sample[..., tail : -1 - tail]
-    first, last, steps = bulk[..., :1], bulk[..., -1:], bulk[..., 1:] - bulk[..., :-1]
-    # Nothing within 256 of the picture's own levels is an outlier: 8-bit content has none.
-    step = xp.min(xp.where(steps > 0, steps, xp.inf), axis=-1, keepdims=True)
-    margin = xp.maximum(last - first, 256 * step)
-    if xp.any((low < first - margin) | (high > last + margin)):
-        usual = (pixels >= first - margin) & (pixels <= last + margin)
-        kept = xp.where(usual, pixels, xp.astype(first, pixels.dtype))
-        low, high = (widened(end(kept, axis=_IMAGE, keepdims=True)) for end in (xp.min, xp.max))
-    if arrays.is_floating(pixels):  # flat but for rounding, which must not be stretched into edges
-        high = xp.where(high - low <= 4 * xp.finfo(pixels.dtype).eps * xp.abs(high), low, high)
-    return low, high
-
-
-@lru_cache(16)
-def _sampled(height: int, width: int) -> NDArray[np.intp]:
-    places = np.sort(np.random.default_rng(0).integers(height * width, size=_SAMPLE))
-    return np.array(np.divmod(places, width), np.intp)
+def _three_channels(levels: Array) -> NDArray[np.uint8]:
+    if levels.shape[-1] == 1:
+        levels = namespace(levels).concat([levels] * 3, axis=-1)
+    dense: NDArray[np.uint8] = arrays.dense(levels, "uint8")
+    return dense
