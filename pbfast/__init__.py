@@ -17,11 +17,25 @@ from pbfast.fitting.fit import fit
 from pbfast.images import read_image
 from pbfast.scoring.benchmark import score
 from pbfast.scoring.metrics import Score
+from pbfast.segmentation.merging import Hierarchy, hierarchy, regions, superpixels
+from pbfast.segmentation.outlines import Outlines, outlines
+from pbfast.segmentation.polygons import Polygon, polygons
+from pbfast.segmentation.scores import (
+    RegionScore,
+    SuperpixelScore,
+    score_regions,
+    score_superpixels,
+)
 
 __all__ = [
     "SHIPPED_WEIGHTS",
+    "Hierarchy",
+    "Outlines",
+    "Polygon",
+    "RegionScore",
     "Score",
     "Stages",
+    "SuperpixelScore",
     "Vocabulary",
     "Weights",
     "canny",
@@ -34,13 +48,20 @@ __all__ = [
     "gabor_bank",
     "half_disc_gradient",
     "half_discs",
+    "hierarchy",
     "kmeans",
     "lm_bank",
+    "outlines",
     "pblite",
+    "polygons",
     "read_image",
+    "regions",
     "score",
+    "score_regions",
+    "score_superpixels",
     "sobel",
     "stages",
+    "superpixels",
 ]
 
 # These need torch, so each is imported on first use, and `import *` leaves them out.

@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from pbfast import images
-from pbfast.files import FilePath
+from pbfast import images, matrices
 from pbfast.segmentation.evidence import Labels
 from pbfast.segmentation.merging import Hierarchy
 
@@ -15,14 +15,17 @@ from pbfast.segmentation.merging import Hierarchy
 def segmentation(given: Any) -> Hierarchy | Labels:
     if isinstance(given, Hierarchy):
         return given
-    return _read_ucm2(given) if _has_suffix(given, ".mat") else numbered(given)
+    if _is_mat_file(given) and "ucm2" in (variables := matrices.variables(given)):
+        return _from_ucm2(variables["ucm2"])
+    return numbered(given)
 
 
 def numbered(label_map: images.Image) -> Labels:
     """A map's values or colours, numbered from 0 without gaps."""
-    if _has_suffix(label_map, ".npy"):
-        label_map = np.load(str(label_map))
-    values = images.pixels(label_map, name="the label map")
+    stored = images.stored_map(label_map)
+    if isinstance(stored, np.ma.MaskedArray):  # no-data is one more label
+        stored = stored.data
+    values = images.pixels(stored, name="the label map")
     labels = np.zeros(values.shape[:2], np.int64)
     for channel in np.moveaxis(values, -1, 0):
         levels = np.unique(channel)
@@ -43,12 +46,11 @@ def annotators(truth: Any, shape: tuple[int, ...]) -> list[Labels]:
     return found
 
 
-def _read_ucm2(path: FilePath) -> Hierarchy:
+def _from_ucm2(ucm2: NDArray[Any]) -> Hierarchy:
     """A hierarchy in BSDS's form: (2H + 1, 2W + 1), with the borders' levels between the pixels."""
     from scipy import ndimage
     from scipy.cluster.hierarchy import DisjointSet
 
-    ucm2 = _variable(path, "ucm2")
     basins = numbered(ndimage.label(ucm2 == 0)[0][1::2, 1::2])
     first = np.r_[basins[:-1].ravel(), basins[:, :-1].ravel()]
     second = np.r_[basins[1:].ravel(), basins[:, 1:].ravel()]
@@ -68,23 +70,16 @@ def _read_ucm2(path: FilePath) -> Hierarchy:
 
 
 def _label_maps(truth: Any, shape: tuple[int, ...]) -> list[Any]:
-    if _has_suffix(truth, ".mat"):
-        return [cell["Segmentation"][0, 0] for cell in _variable(truth, "groundTruth").ravel()]
+    if _is_mat_file(truth) and "groundTruth" in (variables := matrices.variables(truth)):
+        cells = variables["groundTruth"].ravel()
+        if not all("Segmentation" in (cell.dtype.names or ()) for cell in cells):
+            raise ValueError(f"{truth} has no groundTruth.Segmentation")
+        return [cell["Segmentation"][0, 0] for cell in cells]
     is_stack = len(getattr(truth, "shape", ())) == 3 and tuple(truth.shape[1:]) == shape
     if is_stack or isinstance(truth, list | tuple):
         return [one for part in truth for one in _label_maps(part, shape)]
     return [truth]
 
 
-def _has_suffix(given: object, suffix: str) -> bool:
-    return isinstance(given, str | os.PathLike) and Path(given).suffix.lower() == suffix
-
-
-def _variable(path: FilePath, name: str) -> Any:
-    from scipy.io import loadmat
-
-    with Path(path).open("rb") as file:
-        try:
-            return loadmat(file)[name]
-        except Exception as error:  # SciPy raises a dozen types for damaged files
-            raise ValueError(f"{path} is not a BSDS file with {name}: {error}") from error
+def _is_mat_file(given: object) -> bool:
+    return isinstance(given, str | os.PathLike) and Path(given).suffix.lower() == ".mat"

@@ -75,6 +75,16 @@ def test_label_maps_may_be_files_of_colours_or_numbers(tmp_path):
     assert score_regions([tmp_path / "labels.npy"], [tmp_path / "truth.png"]).covering.ods == 1
 
 
+def test_ground_truth_may_be_a_bsds_file_of_several_annotators(tmp_path):
+    halves = np.indices((4, 6))[1] // 3 + 1
+    cells = np.array([{"Segmentation": halves}, {"Segmentation": 0 * halves}])
+    savemat(tmp_path / "truth.mat", {"groundTruth": cells})
+    assert score_regions([halves], [tmp_path / "truth.mat"]).covering.ods == 0.75
+    savemat(tmp_path / "lines.mat", {"groundTruth": [{"Boundaries": halves}]})
+    with pytest.raises(ValueError, match=r"lines\.mat has no groundTruth\.Segmentation"):
+        score_regions([halves], [tmp_path / "lines.mat"])
+
+
 def test_a_truth_of_another_size_is_named():
     with pytest.raises(ValueError, match=r"image 0: it has shape \(3, 3\), but .* \(5, 5\)"):
         score_regions([np.eye(3)], [np.eye(5)])
