@@ -36,7 +36,7 @@ sanitize: build/sanitize/bin/python
 	LD_PRELOAD="$$(g++ -print-file-name=libasan.so) $$(g++ -print-file-name=libstdc++.so)" \
 	  ASAN_OPTIONS=detect_leaks=0 build/sanitize/bin/pytest --capture=sys \
 	  -k "not (numpy or numba or torch or cuda or exact_responses or default_bank or for_arm)" \
-	  tests/backends/test_agreement.py tests/backends/test_bindings.py \
+	  tests/backends/test_agreement.py tests/backends/test_bindings.py tests/backends/test_networks.py \
 	  $(patsubst %,tests/boundaries/test_%.py,clustering convolution gradients) tests/scoring/test_matching.py
 
 WEIGHTS := pbfast/boundaries/bsds500.npz

@@ -14,10 +14,10 @@ import cv2
 import numpy as np
 from matplotlib.cbook import get_sample_data
 from matplotlib.figure import Figure
+from pbfast.boundaries.layers import LAYERS
 
 import pbfast
 from pbfast import backends
-from pbfast.boundaries.layers import LAYERS
 from pbfast.boundaries.suppression import suppress
 from pbfast.boundaries.weights import load
 from pbfast.figures.precision_recall import precision_recall

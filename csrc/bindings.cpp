@@ -3,6 +3,7 @@
 
 #include "arguments.hpp"
 #include "dispatch.hpp"
+#include "network_arguments.hpp"
 
 namespace pbfast {
 namespace {
@@ -23,7 +24,7 @@ auto run(Kernel* kernel, const Arguments&... arguments) {
 // `out` must be a band of the image, or of its every `step`-th row and column.
 void require_band(ptrdiff_t top, ptrdiff_t rows, ptrdiff_t width, const ptrdiff_t* image_shape,
                   ptrdiff_t step = 1) {
-  require(step == 1 || step == 2, "step", "must be 1 or 2");
+  require(step == 1 || step == 2 || step == 4, "step", "must be 1, 2 or 4");
   require(top >= 0 && top <= (image_shape[0] + step - 1) / step - rows &&
               width == (image_shape[1] + step - 1) / step,
           "out", "is not a band of the image");
@@ -157,33 +158,6 @@ void half_disc_product(Build build, Input labels, Record discs, ptrdiff_t top, I
   run(build.kernels->half_disc_product, l, d.value, top, o);
 }
 
-void layer(Build build, Input source, Input kernel, Input bias, ptrdiff_t dilation,
-           const std::optional<py::array>& added, bool relu, ptrdiff_t top, Input out) {
-  const auto s = view<const float, 3>(source, "source");
-  const auto k = view<const float, 4>(kernel, "kernel");
-  const auto b = view<const float, 1>(bias, "bias");
-  const auto o = view<float, 3>(out, "out");
-  const ptrdiff_t size = k.shape[2], terms = k.shape[1] * size * size, stride = size == 2 ? 2 : 1;
-  require(k.shape[0] == o.shape[0] && k.shape[1] == s.shape[0] && k.shape[3] == size && size <= 3 &&
-              (kernel.flags() & py::array::c_style),
-          "kernel", "must be contiguous (outputs, inputs, size, size), with size up to 3");
-  require(b.shape[0] == o.shape[0], "bias", "must be (outputs,)");
-  require(dilation > 0 && dilation <= 64, "dilation", "must be from 1 to 64");
-  const ptrdiff_t shape[] = {(s.shape[1] + stride - 1) / stride,
-                             (s.shape[2] + stride - 1) / stride};
-  require_band(top, o.shape[1], o.shape[2], shape);
-  Layer l{{k.data, {k.shape[0], terms}, {terms, 1}}, b.data, size, dilation, {}, false, relu};
-  if (added) {
-    l.added = view<const float, 3>(*added, "added");
-    const ptrdiff_t* a = l.added.shape;
-    l.doubled = a[1] != shape[0] || a[2] != shape[1];
-    require(a[0] == o.shape[0] &&
-                (!l.doubled || (a[1] == (shape[0] + 1) / 2 && a[2] == (shape[1] + 1) / 2)),
-            "added", "must have the layer's channels, and its size or half of it");
-  }
-  run(build.kernels->layer, s, l, top, o);
-}
-
 void peaks(Build build, Input values, float floor, float slack, ptrdiff_t top, Input out) {
   const auto v = view<const float, 2>(values, "values");
   const auto o = view<float, 2>(out, "out");
@@ -209,8 +183,19 @@ PYBIND11_MODULE(_kernels, module) {
       .def("half_disc_gradient", half_disc_gradient)
       .def("half_disc_grid", half_disc_grid)
       .def("half_disc_product", half_disc_product)
-      .def("layer", layer)
-      .def("peaks", peaks);
+      .def("peaks", peaks)
+      .def_property_readonly("weight_limit",
+                             [](Build build) { return build.kernels->weight_limit; })
+      .def("network", [](Build build, const std::vector<py::object>& layers) {
+        return std::make_shared<CompiledNetwork>(build.kernels, layers);
+      });
+  py::class_<CompiledNetwork, std::shared_ptr<CompiledNetwork>>(module, "CompiledNetwork")
+      .def("strip",
+           [](std::shared_ptr<CompiledNetwork> network, Input spans, std::vector<py::array> inputs,
+              std::vector<py::array> rings, Input out, ptrdiff_t workers) {
+             return std::make_unique<StripOfWork>(network, spans, inputs, rings, out, workers);
+           });
+  py::class_<StripOfWork>(module, "StripOfWork").def("work", &StripOfWork::work);
   module.def("builds", [] {
     py::dict builds;
     for (const auto& [name, kernels] : supported_builds()) builds[py::str(name)] = Build{kernels};

@@ -39,12 +39,37 @@ struct DiscOutlines {
   ptrdiff_t radii, orientations, n_offsets, reach, wedge_area;
 };
 
-struct Layer {
-  Plane kernel;  // (outputs, inputs * size * size)
-  const float* bias;
-  ptrdiff_t size, dilation;
-  Array<const float, 3> added;  // its data is null if there is none
-  bool doubled, relu;
+// pbfast/backends/inference/packing.py says what a layer's fields mean.
+enum LayerKind { kInput, kConvolution, kMax, kMean, kLogits };
+enum Upsampling { kRepeat = 1, kShuffle };
+constexpr int kOutputBlock = 16, kRingMargin = 4;
+
+struct NetworkLayer {
+  ptrdiff_t kind, channels, cell, step, zero, source, added, upsample, size, stride, dilation,
+      terms;
+  bool relu;
+  const float *gains, *offsets, *added_gains;
+  const int32_t* kernel;  // the bits of floats, or four int8 each
+};
+
+// A layer's result for one image, and the rows of it that a strip computes.
+struct Map {
+  void* ring;
+  ptrdiff_t ring_rows, rows, columns, start, stop;
+  Array<const uint8_t, 3> pixels;  // an input has one of these two
+  Array<const float, 3> values;
+};
+
+struct Strip {
+  const NetworkLayer* layers;
+  const Map* maps;
+  ptrdiff_t layer_count;
+  bool bytes;
+  ptrdiff_t longest_row;  // in values, with its margins
+  Array<float, 2> out;
+  ptrdiff_t workers;
+  int32_t* claimed;   // for each worker's part: of how many layers someone has taken it
+  int32_t* finished;  // parts, over all layers
 };
 
 using ColorPlanes = void(Array<const uint8_t, 3> rgb, Plane tones, bool lab, Array<float, 3> out);
@@ -65,7 +90,7 @@ using HalfDiscGrid = void(Array<const Label, 3>, const DiscOutlines&, ptrdiff_t 
                           Array<float, 4> out);
 using HalfDiscProduct = void(Array<const Label, 3>, const DiscOutlines&, ptrdiff_t top,
                              Array<float, 2> out);
-using ApplyLayer = void(Array<const float, 3> in, const Layer&, ptrdiff_t top, Array<float, 3> out);
+using NetworkStrip = void(const Strip&, ptrdiff_t worker);
 using Peaks = void(Plane values, float floor, float slack, ptrdiff_t top, Array<float, 2> out);
 
 struct Kernels {
@@ -81,8 +106,9 @@ struct Kernels {
   HalfDiscGradient* half_disc_gradient;
   HalfDiscGrid* half_disc_grid;
   HalfDiscProduct* half_disc_product;
-  ApplyLayer* layer;
   Peaks* peaks;
+  NetworkStrip* network_strip;
+  int weight_limit;  // the largest weight in a network of bytes; 0 if there are only floats
 };
 
 #ifdef PBFAST_ISA
@@ -99,7 +125,7 @@ Hysteresis hysteresis;
 HalfDiscGradient half_disc_gradient;
 HalfDiscGrid half_disc_grid;
 HalfDiscProduct half_disc_product;
-ApplyLayer layer;
+NetworkStrip network_strip;
 Peaks peaks;
 }  // namespace PBFAST_ISA
 #endif

@@ -70,7 +70,8 @@ class Assigner {
   void label(const Plane& points, Label* out) {
     for (ptrdiff_t first = 0; first < points.shape[0]; first += kBlock) {
       const ptrdiff_t count = min<ptrdiff_t>(kBlock, points.shape[0] - first);
-      const bool scattered = points.stride[0] != 1 && points.stride[0] != 2;
+      const ptrdiff_t apart = points.stride[0];
+      const bool scattered = apart != 1 && apart != 2 && apart != 4;
       if (scattered)
         gather(
             points, [=](ptrdiff_t i) { return first + i; }, count, block_, kBlock);
@@ -85,6 +86,8 @@ class Assigner {
               store(to + i, load(from + i) - origin);
         } else if (points.stride[0] == 2) {  // a constant stride vectorises
           for (ptrdiff_t i = 0; i < count; ++i) to[i] = from[2 * i] - origin;
+        } else if (points.stride[0] == 4) {
+          for (ptrdiff_t i = 0; i < count; ++i) to[i] = from[4 * i] - origin;
         } else {
           for (ptrdiff_t i = 0; i < count; ++i) to[i] = from[i] - origin;
         }

@@ -38,6 +38,10 @@ def empty(like: Array, shape: tuple[int, ...], dtype: str = "float32") -> Array:
     return np.empty(shape, dtype)
 
 
+def copy(array: Array) -> Array:
+    return array.clone() if is_tensor(array) else array.copy()
+
+
 def dense(array: Array, dtype: str) -> Array:
     """Contiguous and of this dtype; a copy only if it must be."""
     if is_tensor(array):

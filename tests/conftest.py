@@ -23,7 +23,7 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
-INSTRUCTION_SETS = ["baseline", "avx2", "avx512"]
+INSTRUCTION_SETS = ["baseline", "avx2", "avx512", "avx512vnni"]
 TORCH = ["torch", pytest.param("cuda", marks=pytest.mark.cuda)]
 
 
@@ -82,6 +82,12 @@ def photo_path():
 def photo(photo_path):
     """(150, 128, 3) uint8."""
     return pbfast.read_image(photo_path)[::4, ::4].copy()
+
+
+@pytest.fixture(scope="session")
+def stored():
+    """Files that release 0.3.0 wrote."""
+    return Path(__file__).parent / "stored" / "0.3.0"
 
 
 @pytest.fixture(scope="session")

@@ -1,43 +1,44 @@
-from functools import partial
-
 import numpy as np
 import pytest
-import torch
 from hypothesis import given
-from hypothesis import strategies as st
 from strategies import rngs
 
 import pbfast
 from pbfast import backends
-from pbfast.boundaries import learned, weights
-from pbfast.boundaries.layers import map_shapes
-from pbfast.fitting import augment, model
+from pbfast.boundaries.planes import eight_bit
+from pbfast.boundaries.weights import load_weights
+from pbfast.fitting import generated, training, views
+from pbfast.fitting.samples import Samples
 
 
-@given(rngs, st.integers(1, 70), st.integers(1, 70))
-def test_the_kernels_compute_what_torch_trains(backend, rng, height, width):
-    shipped = weights.load(None)
-    network = model.Network(shipped.settings)
-    network.start_from(shipped)
-    shapes, engine = map_shapes(24, height, width), backends.choose(backend)
-    inputs = {name: rng.random(shapes[name], np.float32) for name in ("edges", "gradients")}
-    want = network({name: torch.tensor(x)[None] for name, x in inputs.items()})[0].detach()
+def test_training_reads_the_inputs_that_detection_does(photo, monkeypatch):
+    read = {}
 
-    def copy(values, top, out, engine):
-        out[...] = engine.own(values)
-        return []
+    def remember(self, network, sources, out):
+        out[...] = 0
+        for one in network.architecture.inputs:
+            read[one.name] = sources[one.name](slice(None), slice(None))
 
-    sources = {name: partial(copy, values) for name, values in inputs.items()}
-    ((_, blocks),) = learned.logits(sources, shipped, engine.own(inputs["edges"][0]), engine)
-    got = torch.pixel_shuffle(torch.as_tensor(blocks), 2)[0, :height, :width]
-    np.testing.assert_allclose(got, want, atol=1e-4 * want.abs().max().item())
+    monkeypatch.setattr(backends.Engine, "run_network", remember)
+    pbfast.pblite(photo)
+    samples = Samples([], load_weights(None), 0, 0, backends.choose())
+    np.testing.assert_equal(samples._inputs(eight_bit(photo), None), read)
+
+
+@given(rngs)
+def test_a_drawings_boundaries_lie_where_it_changes(rng):
+    view = generated.drawing((90, 130), rng)
+    assert view.rgb.shape == (90, 130, 3)
+    around = np.lib.stride_tricks.sliding_window_view(view.rgb, (15, 15), (0, 1))[::3, ::3]
+    changes = np.ptp(around, axis=(3, 4)).max(2) > 0
+    assert changes[view.target[7:-7:3, 7:-7:3] > 0.9].all()
 
 
 @given(rngs)
 def test_a_view_moves_the_boundaries_with_the_photo(rng):
     rgb, lines = np.zeros((300, 400, 3), np.uint8), np.zeros((300, 400), np.float32)
     rgb[::50], lines[::50] = 255, 1
-    view = augment.view(rgb, lines, rng)
+    view = views.view(views.Example(rgb, lines), (320, 300), rng)
     assert view.target.max() > 0.8
     assert view.target[view.rgb.mean(2) > 0.6 * view.rgb.mean(2).max()].min() > 0.6
 
@@ -67,8 +68,46 @@ def test_a_users_bank_is_stored_with_the_weights(tmp_path, photo):
 
 def test_the_seed_decides_the_weights(photo):
     first, again, other = (
-        pbfast.fit([photo], [np.eye(150, 128)], steps=2, seed=seed).layers["a2"][0]
+        pbfast.fit([photo], [np.eye(150, 128)], steps=2, seed=seed).network.kernels["a2"]
         for seed in (1, 1, 2)
     )
     assert (first == again).all()
     assert (first != other).any()
+
+
+def test_an_interrupted_fit_goes_on_to_the_same_weights(photo, tmp_path, monkeypatch):
+    monkeypatch.setattr(training, "_CHECKPOINT_SECONDS", 0)
+
+    def fit(**options):
+        return pbfast.fit([photo], [np.eye(150, 128)], steps=3, start="shipped", **options)
+
+    def interrupt(loss):
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        fit(checkpoints=tmp_path, progress=interrupt)
+    losses = []
+    resumed = fit(checkpoints=tmp_path, progress=losses.append)
+    assert len(losses) == 2
+    np.testing.assert_equal(resumed.network.kernels, fit().network.kernels)
+    assert not list(tmp_path.iterdir())
+
+
+def test_held_out_images_are_not_trained_on_and_choose_the_threshold(photo, tmp_path):
+    def fit(photos):
+        found = []
+        truths = [pbfast.canny(photo) > 0.9] * 4
+        weights = pbfast.fit(photos, truths, steps=2, start="shipped", scale=2, scored=found.append)
+        return weights, found[0]
+
+    weights, (held_out, before, after) = fit([photo] * 4)
+    assert len(held_out) == 1
+    assert before.ods > 0.3
+    assert weights.threshold == pytest.approx(after.best.threshold, abs=1e-3)
+    other, _ = fit([255 - photo if i in held_out else photo for i in range(4)])
+    np.testing.assert_equal(other.network.kernels, weights.network.kernels)
+
+    weights.save(tmp_path / "w.npz")
+    assert load_weights(tmp_path / "w.npz").threshold == weights.threshold
+    want = pbfast.pblite(photo, weights=weights, scale=2)
+    np.testing.assert_array_equal(pbfast.pblite(photo, weights=tmp_path / "w.npz"), want)

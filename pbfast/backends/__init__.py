@@ -1,20 +1,25 @@
 """Choosing a back end."""
 
 import os
-from functools import cache
+from functools import cache, lru_cache, partial
 from importlib import import_module
 from importlib.util import find_spec
+from typing import Any, NamedTuple
 
 from pbfast import arrays, checks, threads
 from pbfast.backends.engine import Engine
-from pbfast.backends.protocol import Backend
+from pbfast.backends.inference.native import NativeNetwork
+from pbfast.backends.inference.portable import PortableNetwork
 from pbfast.extensions import include_installed, require
 
 include_installed(__path__, __name__)
 
-__all__ = ["NAMES", "Engine", "choose", "default", "description"]
+__all__ = ["NAMES", "Choice", "Engine", "choose", "default", "description"]
 
 NAMES = ("native", "numba", "torch", "numpy")
+
+_native_network = lru_cache(4)(NativeNetwork)
+_portable_network = lru_cache(4)(PortableNetwork)
 
 
 def choose(
@@ -38,8 +43,22 @@ def choose(
     if not on_cpu:
         raise ValueError(f"the {backend} back end runs on the CPU, not on {device}")
     if backend == "native":
-        return Engine(_builds()[instruction_set()], count)
-    return Engine(import_module(f"pbfast.backends.{backend}").Kernels(), count)
+        build = _builds()[instruction_set()]
+        return Engine(build, partial(_native_network, build), count)
+    kernels = _portable_kernels(backend)
+    return Engine(kernels, partial(_portable_network, kernels.convolve_cells), count)
+
+
+class Choice(NamedTuple):
+    """The arguments of `choose`. Unlike an engine, they can be sent to another process."""
+
+    backend: str | None
+    thread_count: int | None
+    device: object
+    data: object
+
+    def engine(self) -> Engine:
+        return choose(*self)
 
 
 def default() -> str:
@@ -65,7 +84,12 @@ def instruction_set() -> str:
 
 
 @cache
-def _builds() -> dict[str, Backend]:
+def _portable_kernels(backend: str) -> Any:
+    return import_module(f"pbfast.backends.{backend}").Kernels()
+
+
+@cache
+def _builds() -> dict[str, Any]:
     if find_spec("pbfast.backends._kernels") is None:
         return {}
     from pbfast.backends._kernels import builds

@@ -1,22 +1,26 @@
 """A back end's kernels, and the way in which work is handed to them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
 from math import ceil, prod
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import PIL.Image
 
 from pbfast import arrays, threads
 from pbfast.arrays import Array
-from pbfast.backends.protocol import Backend
+from pbfast.backends.inference import tiles
+from pbfast.backends.protocol import Backend, PreparedNetwork, Source
+from pbfast.convnet.network import Network
 from pbfast.threads import Task
 
 _T = TypeVar("_T")
+_U = TypeVar("_U")
 
 _TILE_ROWS = 32
+_LARGEST_SHARE = 32  # bands
 
 
 @dataclass(frozen=True)
@@ -24,8 +28,14 @@ class Engine:
     """Serial kernels on NumPy arrays, spread over the pool of threads."""
 
     kernels: Backend
+    prepare: Callable[[Network], PreparedNetwork]  # remembers the last few
     threads: int
     band_pixels: int = 8192  # the work that is worth a task
+
+    @property
+    def library_threads(self) -> int | None:
+        """How many threads torch may use for the work that it does; None for its own choice."""
+        return self.threads
 
     def active(self) -> AbstractContextManager[object]:
         """The context in which the kernels must run."""
@@ -37,6 +47,30 @@ class Engine:
 
     def run(self, *tasks: Task) -> None:
         threads.run(tasks, self.threads)
+
+    def map(self, function: Callable[[_T], _U], items: Sequence[_T]) -> list[_U]:
+        return threads.mapped(function, items, self.threads)
+
+    def together(self, first: Callable[[], _T], second: Callable[[], _U]) -> tuple[_T, _U]:
+        """Two steps side by side. A thread that ends the second helps with the first."""
+        results: list[Any] = self.map(lambda step: step(), [first, second])
+        return results[0], results[1]
+
+    def in_bands(
+        self, task: Callable[[slice], object], shape: tuple[int, ...], tile: int = _TILE_ROWS
+    ) -> None:
+        """Run a task for each band of (..., H, W)."""
+        self.run(*self.bands(task, shape, tile))
+
+    def in_shares(self, task: Callable[[slice], object], shape: tuple[int, ...]) -> None:
+        """Like `in_bands` with fewer of them, for even work whose results ignore where they lie."""
+        bands = ceil(prod(shape) / self.band_pixels)
+        count = max(min(self.threads, bands), ceil(bands / _LARGEST_SHARE))
+        self.run(*(partial(task, rows) for rows in threads.split(shape[-2], count)))
+
+    def run_network(self, network: Network, sources: Mapping[str, Source], out: Array) -> None:
+        """Fill (H, W) with its probabilities."""
+        tiles.run(self.prepare(network), network.architecture, sources, out, self.threads)
 
     def bands(
         self, task: Callable[[slice], object], shape: tuple[int, ...], tile: int = _TILE_ROWS

@@ -44,32 +44,15 @@ class Kernels(PortableKernels):
         chosen: Floats = np.minimum(chi[..., wanted], 1)
         return chosen.sum(1, keepdims=True) if pooled else chosen
 
-    def layer(
-        self,
-        source: Floats,
-        kernel: Floats,
-        bias: Floats,
-        dilation: int,
-        added: Floats | None,
-        relu: bool,
-        top: int,
-        out: Floats,
+    def convolve_cells(
+        self, window: Floats, kernel: Floats, stride: int, dilation: int, out: Floats
     ) -> None:
-        size, (_, height, width) = kernel.shape[2], out.shape
-        stride, margin = 2 if size == 2 else 1, dilation * (size == 3)
-        span, apart = max(size, 2 * margin + 1), margin or 1
-        padded = np.pad(source, ((0, 0), (margin, margin + 1), (margin, margin + 1)))
-        windows = sliding_window_view(padded, (span, span), (1, 2))[
-            :, ::stride, ::stride, ::apart, ::apart
-        ]
-        taps = windows[:, top : top + height, :width].transpose(0, 3, 4, 1, 2)
-        out[...] = np.tensordot(kernel, taps, 3) + bias[:, None, None]
-        if added is not None:
-            if added.shape[1:] != tuple(-(-n // stride) for n in source.shape[1:]):
-                added = added.repeat(2, 1).repeat(2, 2)
-            out += added[:, top : top + height, :width]
-        if relu:
-            np.maximum(out, 0, out=out)
+        """`inference.portable.Convolve`."""
+        _, size, _, terms, _ = kernel.shape
+        span = dilation * (size - 1) + 1
+        views = sliding_window_view(window[..., :terms], (span, span), (0, 1))
+        taps = views[::stride, ::stride, :, ::dilation, ::dilation][:, : out.shape[1]]
+        out[...] = np.tensordot(taps, kernel, ([3, 4, 2], [1, 2, 3])).reshape(out.shape)
 
 
 def _terms(corners: NDArray[np.signedinteger], discs: DiscOutlines) -> Floats:

@@ -3,14 +3,18 @@
 Borders are mirrored about the end pixels. Where a kernel takes `top`, it reads the whole image
 and `out` is the band of the whole result that starts at that row.
 
-On the torch back end, whatever comes from the image is a tensor, and may have a leading axis for a
-batch. Parameters (banks, discs, weights, random draws) are NumPy arrays on every back end.
+An `Array` comes from the image: float32 values, or uint16 labels. On the torch back end it is a
+tensor, and may have a leading axis for a batch. Parameters (banks, discs, weights, random draws)
+are NumPy arrays on every back end.
 """
 
+from collections.abc import Callable, Sequence
 from typing import NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
+
+from pbfast.arrays import Array
 
 Floats = NDArray[np.float32]
 Labels = NDArray[np.uint16]
@@ -57,39 +61,49 @@ class DiscOutlines(NamedTuple):
     wedges: NDArray[np.int16]  # each pixel's wedge in the largest disc, from orientation 0; or -1
 
 
+# An input of a network gives (rows, columns, channels) of float32, or uint8 RGB for the pixels.
+Source = Callable[[slice, slice], Array]  # for these rows and columns of its cells
+NetworkInput = Callable[[slice], Array]  # for these rows of one tile
+
+
+class PreparedNetwork(Protocol):
+    @property
+    def tile_shape(self) -> tuple[int | None, int | None]:
+        """The most rows and columns that it takes at once; None for any number."""
+
+    def __call__(self, inputs: Sequence[NetworkInput], out: Array, threads: int) -> None:
+        """Fill (H, W) with the logistic function of the logits."""
+
+
 class Backend(Protocol):
-    def color_planes(
-        self, rgb: NDArray[np.uint8], tones: Floats, lab: bool, out: Floats, /
-    ) -> None:
+    def color_planes(self, rgb: Array, tones: Floats, lab: bool, out: Array, /) -> None:
         """Fill (4, H, W) with the luma of tones[0][rgb], then the three channels of tones[1][rgb].
 
         With `lab`, those three are linear sRGB, and become CIELAB as (L, 2a, 2b) / 100.
         """
 
-    def correlate(self, plane: Floats, bank: SeparableBank, rows: Indices, out: Floats, /) -> None:
+    def correlate(self, plane: Array, bank: SeparableBank, rows: Indices, out: Array, /) -> None:
         """Fill (filters, rows, W) with the responses along the given rows."""
 
-    def correlate_blocks(self, plane: Floats, bank: SpectralBank, top: int, out: Floats, /) -> None:
+    def correlate_blocks(self, plane: Array, bank: SpectralBank, top: int, out: Array, /) -> None:
         """Fill (filters, rows, W) with the responses."""
 
     def label_responses(
         self,
-        plane: Floats,
+        plane: Array,
         bank: SeparableBank,
-        centres: Floats,
+        centres: Array,
         step: int,
         top: int,
-        out: Labels,
+        out: Array,
         /,
     ) -> None:
-        """Label every `step`-th (1 or 2) row and column with the centre nearest its responses."""
+        """Label every `step`-th (1, 2 or 4) row and column by its responses' nearest centre."""
 
-    def nearest(self, points: Floats, centres: Floats, out: Labels, /) -> None:
+    def nearest(self, points: Array, centres: Array, out: Array, /) -> None:
         """Label each of the (N, D) points with the nearest of the (k, D) centres."""
 
-    def seed_centres(
-        self, points: Floats, sample: Indices, draws: Floats, centres: Floats, /
-    ) -> int:
+    def seed_centres(self, points: Array, sample: Indices, draws: Floats, centres: Array, /) -> int:
         """Greedy k-means++ over points[sample], from its first point.
 
         Row c of `draws` holds a uniform number for each candidate for centre c. Returns how many
@@ -98,7 +112,7 @@ class Backend(Protocol):
         """
 
     def minibatches(
-        self, points: Floats, order: Indices, batch: int, memory: float, centres: Floats, /
+        self, points: Array, order: Indices, batch: int, memory: float, centres: Array, /
     ) -> None:
         """Move each centre to the running mean of its points, batch by batch of points[order].
 
@@ -106,7 +120,7 @@ class Backend(Protocol):
         """
 
     def ridges(
-        self, planes: Floats, bank: SeparableBank, floor: float, top: int, out: Floats, /
+        self, planes: Array, bank: SeparableBank, floor: float, top: int, out: Array, /
     ) -> None:
         """The gradient magnitude over (C, H, W), at most 1, where it peaks and reaches `floor`.
 
@@ -115,7 +129,7 @@ class Backend(Protocol):
         """
 
     def hysteresis(
-        self, ridges: Floats, high: float, low: float, levels: int, out: Floats, /
+        self, ridges: Array, high: float, low: float, levels: int, out: Array, /
     ) -> None:
         """The share of i = 1..levels at which a pixel is kept. `out` may be `ridges`.
 
@@ -123,39 +137,25 @@ class Backend(Protocol):
         """
 
     def half_disc_gradient(
-        self, labels: Labels, discs: DiscOutlines, top: int, out: Floats, /
+        self, labels: Array, discs: DiscOutlines, top: int, out: Array, /
     ) -> None:
         """Fill (radii, orientations, rows, W) with chi-squared between the halves of each disc."""
 
-    def half_disc_grid(self, labels: Labels, discs: DiscOutlines, top: int, out: Floats, /) -> None:
+    def half_disc_grid(self, labels: Array, discs: DiscOutlines, top: int, out: Array, /) -> None:
         """The gradients of (3, H, W) maps at every second row and column.
 
         `out` is (3, radii * orientations, rows, W / 2).
         """
 
     def half_disc_product(
-        self, labels: Labels, discs: DiscOutlines, top: int, out: Floats, /
+        self, labels: Array, discs: DiscOutlines, top: int, out: Array, /
     ) -> None:
         """Multiply `out` by the mean gradient of the (3, H, W) maps.
 
         A map's gradient is the maximum over orientations of chi-squared's mean over radii.
         """
 
-    def layer(
-        self,
-        source: Floats,
-        kernel: Floats,
-        bias: Floats,
-        dilation: int,
-        added: Floats | None,
-        relu: bool,
-        top: int,
-        out: Floats,
-        /,
-    ) -> None:
-        """One `layers.Layer`, from (inputs, H, W). Beyond the border lie zeros."""
-
-    def peaks(self, values: Floats, floor: float, slack: float, top: int, out: Floats, /) -> None:
+    def peaks(self, values: Array, floor: float, slack: float, top: int, out: Array, /) -> None:
         """The values, at most 1, that reach `floor` and peak along x or y; 0 elsewhere.
 
         To leave out bumps on a ridge's flank, a peak's bend must exceed a quarter of the bend

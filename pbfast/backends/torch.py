@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import lru_cache, partial
 from math import prod
 from typing import TypeVar, cast
 
@@ -14,6 +15,7 @@ from torch.nn import functional
 from pbfast import devices
 from pbfast.arrays import Array, beside
 from pbfast.backends.engine import Engine
+from pbfast.backends.inference.tensors import TorchNetwork
 from pbfast.backends.portable import PortableKernels, column_pass, window
 from pbfast.backends.protocol import Backend, DiscOutlines, Floats, Indices, SeparableBank
 
@@ -30,7 +32,11 @@ def tensor_engine(name: object, threads: int | None) -> Engine:
     pixels = _CPU_PIXELS if device.type == "cpu" else _OTHER_PIXELS
     if device.type == "cuda":
         pixels = torch.cuda.get_device_properties(device).total_memory // _CUDA_BYTES_A_PIXEL
-    return TensorEngine(cast(Backend, Kernels(pixels * _BINS_A_PIXEL)), 1, pixels, device, threads)
+    kernels = cast(Backend, Kernels(pixels * _BINS_A_PIXEL))
+    return TensorEngine(kernels, partial(_prepared, device), 1, pixels, device, threads)
+
+
+_prepared = lru_cache(4)(TorchNetwork)
 
 
 @dataclass(frozen=True)
@@ -40,11 +46,16 @@ class TensorEngine(Engine):
     device: torch.device | None = None
     torch_threads: int | None = None
 
+    @property
+    def library_threads(self) -> int | None:
+        return self.torch_threads
+
     @contextmanager
     def active(self) -> Iterator[None]:
         kind = self.own(np.empty(0)).device.type
         with (
             devices.FULL_PRECISION,
+            devices.memory_errors(),
             devices.using_threads(self.torch_threads),
             torch.autocast(kind, enabled=False),
         ):
@@ -119,29 +130,6 @@ class Kernels(PortableKernels):
                 result[..., first : first + n] = sides[:, :-1].square_().mul_(weights).sum(-1)
         chi = chi.div_(areas[:, None, None]).clamp_(max=1)
         return chi.sum(1, keepdim=True) if pooled else chi
-
-    def layer(
-        self,
-        source: Tensor,
-        kernel: Floats,
-        bias: Floats,
-        dilation: int,
-        added: Tensor | None,
-        relu: bool,
-        top: int,
-        out: Tensor,
-    ) -> None:
-        size, rows = kernel.shape[2], slice(top, top + out.shape[-2])
-        if size == 2:
-            source = functional.pad(source, (0, source.shape[-1] % 2, 0, source.shape[-2] % 2))
-        stride, apart = 2 if size == 2 else 1, dilation if size == 3 else 1
-        weights = beside(source, kernel), beside(source, bias)
-        sums = functional.conv2d(source, *weights, stride, apart * (size == 3), apart)
-        if added is not None:
-            if added.shape != sums.shape:
-                added = added.repeat_interleave(2, -1).repeat_interleave(2, -2)
-            sums += added[..., : sums.shape[-2], : sums.shape[-1]]
-        out[...] = (sums.relu_() if relu else sums)[..., rows, :]
 
 
 def _cells(discs: DiscOutlines) -> tuple[Indices, Indices, Indices, Floats]:

@@ -5,11 +5,13 @@ default one.
 """
 
 import json
+import zlib
 from collections import ChainMap
 from collections.abc import Callable, Mapping
 from dataclasses import fields
 from functools import lru_cache
 from pathlib import Path
+from tokenize import TokenError
 from typing import Any, BinaryIO, TypeVar, cast
 from zipfile import BadZipFile
 
@@ -21,30 +23,48 @@ from pbfast.files import FilePath
 _T = TypeVar("_T")
 Parts = Mapping[str, Any]  # the arrays, and the entries of `about`
 
+# What zipfile, NumPy and our own parsers raise for a damaged archive. Each entry has a checksum.
+_DAMAGE = (
+    AttributeError,
+    BadZipFile,
+    EOFError,
+    LookupError,
+    OSError,
+    RuntimeError,
+    SyntaxError,
+    TokenError,
+    TypeError,
+    ValueError,
+    zlib.error,
+)
+
 
 def write(file: BinaryIO, version: int, settings: Settings, parts: Parts, **more: object) -> None:
     about = {"format": version, **vars(settings), **more}
     bank = about.pop("bank")
-    np.savez(file, about=json.dumps(about), **parts, **({} if bank is None else {"bank": bank}))
+    if bank is not None:
+        parts = {**parts, "bank": bank}
+    np.savez(file, about=json.dumps(about).encode(), **parts)
 
 
-def read(path: FilePath, version: int, content: str, parse: Callable[[Settings, Parts], _T]) -> _T:
-    """A file is parsed again only when it has changed."""
+def read(path: FilePath, newest: int, content: str, parse: Callable[[Settings, Parts], _T]) -> _T:
+    """Of any format up to `newest`. A file is parsed again only when it has changed."""
     status = Path(path).stat()
-    on_disk = status.st_ino, status.st_mtime_ns, status.st_size
-    return cast(_T, _read(Path(path).absolute(), version, content, parse, on_disk))
+    identity = status.st_ino, status.st_mtime_ns, status.st_size
+    return cast(_T, _read(Path(path).absolute(), newest, content, parse, identity))
 
 
 @lru_cache(8)
 def _read(
-    path: Path, version: int, content: str, parse: Callable[[Settings, Parts], object], _: object
+    path: Path, newest: int, content: str, parse: Callable[[Settings, Parts], object], _: object
 ) -> object:
-    try:
-        with path.open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
-            parts = ChainMap(json.loads(archive["about"].item()), cast(Any, archive))
-            if parts["format"] != version:
-                raise ValueError(f"its format is {parts['format']}, which needs a newer pbfast")
-            settings = Settings().changed(*(parts.get(field.name) for field in fields(Settings)))
-            return parse(settings, parts)
-    except (BadZipFile, KeyError, TypeError, ValueError) as error:
-        raise ValueError(f"{path} does not hold {content}: {error}") from error
+    with path.open("rb") as file:
+        try:
+            with np.lib.npyio.NpzFile(file) as archive:
+                parts = ChainMap(json.loads(archive["about"].item()), cast(Any, archive))
+                if parts["format"] not in range(1, newest + 1):
+                    raise ValueError(f"its format is {parts['format']}, which needs a newer pbfast")
+                given = (parts.get(field.name) for field in fields(Settings))
+                return parse(Settings().changed(*given), parts)
+        except _DAMAGE as error:
+            raise ValueError(f"{path} does not hold {content}: {error}") from error

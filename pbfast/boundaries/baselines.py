@@ -2,23 +2,30 @@
 
 from collections.abc import Callable
 from functools import cache
-from typing import cast
+from typing import NamedTuple
 
 import numpy as np
 
 from pbfast import arrays, backends, images
+from pbfast.arrays import Array
 from pbfast.backends import Engine
-from pbfast.backends.protocol import Floats, SeparableBank
-from pbfast.boundaries.batches import Form, on_planes
+from pbfast.backends.protocol import SeparableBank
+from pbfast.boundaries.batches import Form, keeping_tensors, on_levels
 from pbfast.boundaries.convolution import separable
-from pbfast.boundaries.signatures import keeping_tensors
-from pbfast.threads import Task
+from pbfast.boundaries.planes import level_planes
 
 # Magnitudes are in units of a step from black to white.
-SOBEL_SIGMA, SOBEL_FLOOR = 1.4, 0.08
+SOBEL_SIGMA = 1.4
+SOBEL_FLOOR = 0.08
 CANNY_SIGMA = 1.7
-CANNY_LEVELS, CANNY_STEP = 8, 0.04  # high thresholds are the first multiples of the step
+CANNY_STEP = 0.04  # the high thresholds are its first multiples
+CANNY_LEVELS = 8
 CANNY_LOW = 0.5  # each low threshold, as a share of the high one
+
+
+class Baselines(NamedTuple):
+    sobel: Array
+    canny: Array
 
 
 @keeping_tensors
@@ -29,11 +36,9 @@ def sobel(
     bgr: bool = False,
     backend: str | None = None,
     threads: int | None = None,
-) -> Floats:
+) -> Array:
     """The Sobel magnitude on its ridges: float32 (H, W), 1 for a step from black to white."""
-    return _alone(
-        sobel_ridges, image, color_space, bgr, backends.choose(backend, threads, None, image)
-    )
+    return _alone(_sobel, image, color_space, bgr, backends.choose(backend, threads, None, image))
 
 
 @keeping_tensors
@@ -44,60 +49,72 @@ def canny(
     bgr: bool = False,
     backend: str | None = None,
     threads: int | None = None,
-) -> Floats:
+) -> Array:
     """The share of a sweep of thresholds at which Canny keeps each pixel: float32 (H, W)."""
-
-    def swept(color: Floats, engine: Engine) -> tuple[Floats, list[Task]]:
-        out, tasks = canny_ridges(color, engine)
-        engine.run(*tasks)
-        return out, [lambda: canny_sweep(out, engine)]
-
-    return _alone(swept, image, color_space, bgr, backends.choose(backend, threads, None, image))
+    return _alone(_canny, image, color_space, bgr, backends.choose(backend, threads, None, image))
 
 
-def sobel_ridges(color: Floats, engine: Engine) -> tuple[Floats, list[Task]]:
-    """A map, and the tasks that fill it."""
-    return _ridges(color, SOBEL_SIGMA, SOBEL_FLOOR, engine)
+def both(
+    planes: Array, own_sobel: images.Image | None, own_canny: images.Image | None, engine: Engine
+) -> Baselines:
+    """Of (4, H, W) planes, unless the user supplies a map."""
+
+    def find_canny() -> Array:
+        if own_canny is None:
+            return _canny(planes, engine)
+        return _supplied(own_canny, "canny", planes, engine)
+
+    def find_sobel() -> Array:
+        if own_sobel is None:
+            return _sobel(planes, engine)
+        return _supplied(own_sobel, "sobel", planes, engine)
+
+    # Canny's hysteresis is serial, so Sobel runs beside it.
+    canny_map, sobel_map = engine.together(find_canny, find_sobel)
+    return Baselines(sobel_map, canny_map)
 
 
-def canny_ridges(color: Floats, engine: Engine) -> tuple[Floats, list[Task]]:
-    """A map, and the tasks that make it ready for `canny_sweep`."""
-    return _ridges(color, CANNY_SIGMA, CANNY_LOW * CANNY_STEP, engine)
+def _sobel(planes: Array, engine: Engine) -> Array:
+    return _ridges(planes, SOBEL_SIGMA, SOBEL_FLOOR, engine)
 
 
-def canny_sweep(ridges: Floats, engine: Engine) -> None:
-    engine.kernels.hysteresis(ridges, CANNY_STEP, CANNY_LOW * CANNY_STEP, CANNY_LEVELS, ridges)
+def _canny(planes: Array, engine: Engine) -> Array:
+    low = CANNY_LOW * CANNY_STEP
+    ridges = _ridges(planes, CANNY_SIGMA, low, engine)
+    engine.kernels.hysteresis(ridges, CANNY_STEP, low, CANNY_LEVELS, ridges)
+    return ridges
 
 
-def supplied(baseline: images.Image, name: str, color: Floats, engine: Engine) -> Floats:
+def _supplied(baseline: images.Image, name: str, planes: Array, engine: Engine) -> Array:
     """A user's own baseline map, scaled to [0, 1]."""
-    strength, shape = images.strength(baseline, name), tuple(color.shape[-2:])
+    strength, shape = images.strength(baseline, name), tuple(planes.shape[-2:])
     if strength.shape != shape:
         raise ValueError(f"the {name} map has shape {strength.shape}, but the image has {shape}")
-    return cast(Floats, engine.own(strength))
+    return engine.own(strength)
 
 
 def _alone(
-    baseline: Callable[[Floats, Engine], tuple[Floats, list[Task]]],
+    baseline: Callable[[Array, Engine], Array],
     image: images.Image,
     color_space: str,
     bgr: bool,
     engine: Engine,
-) -> Floats:
-    def step(planes: Floats, engine: Engine) -> Floats:
-        out, tasks = baseline(planes[..., 1:, :, :], engine)
-        engine.run(*tasks)
-        return out
+) -> Array:
+    def step(levels: Array, engine: Engine) -> Array:
+        return baseline(level_planes(levels, color_space, engine), engine)
 
-    return cast(Floats, Form.of(image).joined(on_planes(step, image, bgr, color_space, engine)))
+    return Form.of(image).joined(*on_levels(step, image, bgr, engine))
 
 
-def _ridges(color: Floats, sigma: float, floor: float, engine: Engine) -> tuple[Floats, list[Task]]:
-    out, bank = arrays.empty(color, color[..., 0, :, :].shape), _derivatives(sigma)
-    return out, engine.bands(
-        lambda rows: engine.kernels.ridges(color, bank, floor, rows.start, out[..., rows, :]),
-        out.shape,
-    )
+def _ridges(planes: Array, sigma: float, floor: float, engine: Engine) -> Array:
+    color, bank = planes[..., 1:, :, :], _derivatives(sigma)
+    out = arrays.empty(planes, planes[..., 0, :, :].shape)
+
+    def band(rows: slice) -> None:
+        engine.kernels.ridges(color, bank, floor, rows.start, out[..., rows, :])
+
+    engine.in_bands(band, out.shape)
+    return out
 
 
 @cache

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar, cast, overload
 
 import numpy as np
 
@@ -10,9 +10,32 @@ from pbfast import arrays, images
 from pbfast.arrays import Array
 from pbfast.backends import Engine
 from pbfast.backends.protocol import Floats
-from pbfast.boundaries.planes import Levels, color_planes
+from pbfast.boundaries.planes import Levels, eight_bit
+
+
+class _TensorLike(Protocol):
+    is_cuda: bool
+
 
 _T = TypeVar("_T")
+_Options = ParamSpec("_Options")
+_Tensor = TypeVar("_Tensor", bound=_TensorLike)
+
+
+class MapFunction(Protocol[_Options]):
+    @overload
+    def __call__(
+        self, image: _Tensor, *_: _Options.args, **options: _Options.kwargs
+    ) -> _Tensor: ...
+    @overload
+    def __call__(
+        self, image: images.Image, *_: _Options.args, **options: _Options.kwargs
+    ) -> Floats: ...
+
+
+def keeping_tensors(function: Callable[Concatenate[Any, _Options], Array]) -> MapFunction[_Options]:
+    """Only tells type checkers that a tensor gives a tensor, and anything else an array."""
+    return cast(MapFunction[_Options], function)
 
 
 @dataclass(frozen=True)
@@ -26,7 +49,8 @@ class Form:
     def of(cls, image: Array) -> "Form":
         return cls(arrays.empty(image, (0,)), arrays.is_tensor(image) and image.ndim == 4)
 
-    def joined(self, pieces: Sequence[Array]) -> Array:
+    def joined(self, pieces: Sequence[Array], no_data: Array | None = None) -> Array:
+        """The maps of the pieces as one, which is 0 where the image has no data."""
         if not self.batch:
             whole = pieces[0]
         elif arrays.is_tensor(pieces[0]):
@@ -34,26 +58,30 @@ class Form:
         else:
             whole = np.stack(pieces)
         whole = arrays.beside(self.example, whole)
+        if no_data is not None:
+            whole[arrays.beside(whole, no_data)] = 0
         return whole if arrays.is_floating(whole) else arrays.dense(whole, "uint16")
 
 
-def on_planes(
-    step: Callable[[Floats, Engine], _T],
+def on_levels(
+    step: Callable[[Array, Engine], _T],
     image: images.Image,
     bgr: bool,
-    color_space: str,
     engine: Engine,
-    levels: Levels | None = None,
-) -> list[_T]:
-    """The step's result for the planes of an image, or for those of each piece of a batch."""
+    known: Levels | None = None,
+) -> tuple[list[_T], Array | None]:
+    """The step's result for the 8-bit levels of an image, or for those of each piece of a batch.
+
+    With them comes the mask of the pixels that have no data, if there are any.
+    """
 
     def piece(pixels: Array, engine: Engine) -> _T:
-        return step(color_planes(engine.own(pixels), color_space, engine, levels), engine)
+        return step(eight_bit(engine.own(pixels), known), engine)
 
     with engine.active():
-        pixels = images.pixels(image, bgr, batches=True)
+        pixels, no_data = images.pixels_and_no_data(image, bgr)
         if pixels.ndim == 4:
-            return engine.over_batch(piece, pixels)
-        planes = color_planes(engine.own(pixels), color_space, engine, levels)
+            return engine.over_batch(piece, pixels), no_data
+        levels = eight_bit(engine.own(pixels), known)
         del pixels  # a decoded file is not held through the step
-        return [step(planes, engine)]
+        return [step(levels, engine)], no_data

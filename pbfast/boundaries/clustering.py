@@ -1,14 +1,15 @@
 """Minibatch k-means (Sculley 2010) from greedy k-means++ seeds."""
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from pbfast import arrays, backends, checks
 from pbfast.arrays import Array, beside, namespace
 from pbfast.backends import Engine
-from pbfast.backends.protocol import MAX_LABELS, Floats, Indices
+from pbfast.backends.protocol import MAX_LABELS, Indices
 
-_MIN_BATCH, _BATCH_PER_CENTRE = 512, 16
+_MIN_BATCH = 512
+_BATCH_PER_CENTRE = 16
 _STEPS = 10
 _MEMORY = 0.5  # early batches were assigned to poor centres, so their weight fades
 _CANDIDATES = 3
@@ -22,7 +23,7 @@ def kmeans(
     seed: int = 0,
     backend: str | None = None,
     threads: int | None = None,
-) -> tuple[Floats, NDArray[np.int32]]:
+) -> tuple[Array, Array]:
     """Cluster (N, D) points, or N numbers: float32 (k, D) centres and int32 (N,) labels.
 
     With fewer than k distinct points, the spare centres repeat the last and label nothing.
@@ -36,16 +37,14 @@ def kmeans(
         x, origin, scale = _conditioned(given, engine)
         centres = fit_centres(x, k, rng, engine, effort=3)
         labels = arrays.empty(x, (len(x),), "uint16")
-        engine.run(
-            *engine.bands(lambda i: engine.kernels.nearest(x[i], centres, labels[i]), (len(x), 1))
-        )
+        engine.in_bands(lambda i: engine.kernels.nearest(x[i], centres, labels[i]), (len(x), 1))
     centres = arrays.dense(filled(centres, k) * scale + origin, "float32")
     return beside(points, centres), beside(points, arrays.dense(labels, "int32"))
 
 
 def fit_centres(
-    points: Floats, k: int, rng: np.random.Generator, engine: Engine, effort: int = 1
-) -> Floats:
+    points: Array, k: int, rng: np.random.Generator, engine: Engine, effort: int = 1
+) -> Array:
     """Up to k centres for (N, D) points; fewer only if there are fewer distinct points.
 
     For a batch, fewer mean that one of its sets of points must be fitted alone.
@@ -53,7 +52,7 @@ def fit_centres(
     *sets, n, dimensions = points.shape
     batch = effort * max(_MIN_BATCH, _BATCH_PER_CENTRE * k)
     draws = rng.random((k, _CANDIDATES * effort), np.float32)
-    centres: Floats = arrays.empty(points, (*sets, k, dimensions))
+    centres = arrays.empty(points, (*sets, k, dimensions))
     sample = _draw(n, batch, rng)
     while (found := engine.kernels.seed_centres(points, sample, draws, centres)) < k:
         # The sample ran out of distinct points, so rare ones can have centres of their own.
@@ -70,19 +69,19 @@ def fit_centres(
     return centres
 
 
-def filled(centres: Floats, k: int) -> Array:
+def filled(centres: Array, k: int) -> Array:
     """k centres, the spare ones repeating the last."""
     return centres[beside(centres, np.arange(k).clip(max=len(centres) - 1))]
 
 
-def _conditioned(points: Array, engine: Engine) -> tuple[Floats, Array, float]:
+def _conditioned(points: Array, engine: Engine) -> tuple[Array, Array, float]:
     """As float32, less an origin and over a scale.
 
     Squared distances must fit float32, and an offset must not use up its digits.
     """
     ends: list[float] = []
     work = len(points), -(-points.shape[1] // _VALUES_A_PIXEL)
-    engine.run(*engine.bands(lambda part: ends.extend(checks.extent(points[part], "points")), work))
+    engine.in_bands(lambda part: ends.extend(checks.extent(points[part], "points")), work)
     span = max(ends) - min(ends)
     usable = arrays.is_tensor(points) or (points.flags.aligned and points.dtype.isnative)
     if usable and arrays.dtype_name(points) == "float32" and 1e-9 < span < 1e9:
@@ -95,7 +94,7 @@ def _conditioned(points: Array, engine: Engine) -> tuple[Floats, Array, float]:
         moved /= scale
         x[part] = moved
 
-    engine.run(*engine.bands(convert, work))
+    engine.in_bands(convert, work)
     return x, origin, scale
 
 
@@ -106,7 +105,7 @@ def _draw(population: int, size: int, rng: np.random.Generator) -> Indices:
     return rng.integers(population, size=size, dtype=np.intp)
 
 
-def _off_centre(points: Floats, centres: Floats, sample: Indices, engine: Engine) -> Array:
+def _off_centre(points: Array, centres: Array, sample: Indices, engine: Engine) -> Array:
     """The points, apart from the sample, that differ from every centre."""
     xp, off = namespace(points), arrays.empty(points, (len(points),), "bool")
 
@@ -115,6 +114,6 @@ def _off_centre(points: Floats, centres: Floats, sample: Indices, engine: Engine
         engine.kernels.nearest(points[part], centres, labels)
         off[part] = (xp.take(centres.T, labels, axis=1) != points[part].T).any(0)
 
-    engine.run(*engine.bands(compare, (len(points), 1)))
+    engine.in_bands(compare, (len(points), 1))
     off[beside(points, sample)] = False
     return xp.nonzero(off)[0]

@@ -4,12 +4,13 @@ from collections.abc import Callable
 from functools import lru_cache, partial
 from itertools import product
 from math import ceil
-from typing import TypeVar, cast
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from pbfast import arrays, backends, checks
+from pbfast.arrays import Array
 from pbfast.backends.protocol import Floats, SeparableBank, SpectralBank
 
 _T = TypeVar("_T")
@@ -19,15 +20,17 @@ _GROUP = 36  # filters that one kernel call computes
 _ROUNDING = 2.0**-24
 
 # A photo's covariance along one axis: neighbours correlate, and there is a little white noise.
-_CORRELATION, _NOISE = 0.95, 0.002
+_CORRELATION = 0.95
+_NOISE = 0.002
 # The shares of the responses' variance that a projection may lose to short taps and to few terms.
-_LOST_TO_TAPS, _LOST_TO_TERMS = 0.005, 0.02
+_LOST_TO_TAPS = 0.005
+_LOST_TO_TERMS = 0.02
 _MIN_TERMS = 12
 
 
 def correlate(
     grey: ArrayLike, filters: ArrayLike, *, backend: str | None = None, threads: int | None = None
-) -> Floats:
+) -> Array:
     """Correlate an (H, W) array with (n, h, w) filters, or with one of (h, w): float32 (n, H, W).
 
     The values are used as they are, without rescaling. The result equals
@@ -50,7 +53,7 @@ def correlate(
     places = product(range(0, len(bank), _GROUP), range(0, height, rows))
     with engine.active():
         engine.run(*(partial(band, *place) for place in places))
-    return cast(Floats, arrays.beside(grey, out))
+    return arrays.beside(grey, out)
 
 
 def checked_bank(filters: ArrayLike, name: str) -> Floats:

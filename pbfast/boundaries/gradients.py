@@ -3,16 +3,22 @@
 from collections import Counter
 from collections.abc import Iterable
 from functools import lru_cache
-from typing import cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from pbfast import arrays, backends, checks
 from pbfast.arrays import Array
-from pbfast.backends.protocol import MAX_LABELS, DiscOutlines, Floats, Labels
+from pbfast.backends import Engine
+from pbfast.backends.protocol import MAX_LABELS, DiscOutlines
 
-MAX_RADIUS, MAX_ORIENTATIONS = 1000, 360
+MAX_RADIUS = 1000
+MAX_ORIENTATIONS = 360
+# The time that a pixel takes grows with the orientations times the sum of the radii.
+MAX_ORIENTATIONS_TIMES_RADII = 8000
+
+_GRID_WORK = 8  # a point of the grid costs as much as so many pixels of other steps
+_GRID_TILE = 16  # rows
 
 
 def half_discs(radius: int, orientations: int = 8) -> NDArray[np.bool_]:
@@ -40,7 +46,7 @@ def half_disc_gradient(
     *,
     backend: str | None = None,
     threads: int | None = None,
-) -> Floats:
+) -> Array:
     """The gradient of an (H, W) map of integer labels: float32 (radii, orientations, H, W).
 
     Each value is the sum of (g - h)^2 / (g + h) / 2, in [0, 1], where g and h are the label
@@ -49,25 +55,49 @@ def half_disc_gradient(
     engine = backends.choose(backend, threads, data=labels)
     discs = outlines(*checked_discs(radii, orientations))
     with engine.active():
-        out = gradient(
-            _numbered(engine.own(checks.real_array(labels, "labels", [2]))), discs, engine
-        )
-    return cast(Floats, arrays.beside(labels, out))
+        numbered = _numbered(engine.own(checks.real_array(labels, "labels", [2])))
+        return arrays.beside(labels, everywhere(numbered, discs, engine))
 
 
-def gradient(labels: Labels, discs: DiscOutlines, engine: backends.Engine) -> Floats:
-    shape = (*labels.shape[:-2], *discs.counts.shape[:2], *labels.shape[-2:])
-    out: Floats = arrays.empty(labels, shape)
+def everywhere(labels: Array, discs: DiscOutlines, engine: Engine) -> Array:
+    """(radii, orientations, H, W) for one (H, W) map."""
+    out = arrays.empty(labels, (*labels.shape[:-2], *discs.counts.shape[:2], *labels.shape[-2:]))
 
     def band(rows: slice) -> None:
         engine.kernels.half_disc_gradient(labels, discs, rows.start, out[..., rows, :])
 
-    engine.run(*engine.bands(band, labels.shape))
+    engine.in_bands(band, labels.shape)
     return out
 
 
-def strongest(maps: Labels, discs: DiscOutlines, engine: backends.Engine) -> Floats:
-    """The reduced gradient of each of the maps, without ever holding a whole one."""
+def on_grid(maps: Array, discs: DiscOutlines, engine: Engine) -> Array:
+    """(3 * radii * orientations, H / 2, W / 2): Tg, Bg and Cg at every second label of the maps."""
+    *batch, count, height, width = maps[..., ::2, ::2].shape
+    radii, orientations, _ = discs.counts.shape
+    out = arrays.empty(maps, (*batch, count, radii * orientations, height, width))
+
+    def band(rows: slice) -> None:
+        engine.kernels.half_disc_grid(maps, discs, rows.start, out[..., rows, :])
+
+    engine.in_bands(band, (*batch, height, _GRID_WORK * width), tile=_GRID_TILE)
+    return out.reshape(*batch, -1, height, width)
+
+
+def times_mean(factors: Array, maps: Array, discs: DiscOutlines, engine: Engine) -> Array:
+    """Multiplies (H, W) factors, in place, by the mean of the maps' `strongest` gradients.
+
+    The gradients are computed only where the factors are not 0.
+    """
+
+    def band(rows: slice) -> None:
+        engine.kernels.half_disc_product(maps, discs, rows.start, factors[..., rows, :])
+
+    engine.in_bands(band, factors.shape)
+    return factors
+
+
+def strongest(maps: Array, discs: DiscOutlines, engine: Engine) -> Array:
+    """(3, H, W): each map's gradient, as its mean over radii at the strongest orientation."""
     xp, out = arrays.namespace(maps), arrays.empty(maps, maps.shape)
 
     def band(rows: slice) -> None:
@@ -77,18 +107,22 @@ def strongest(maps: Labels, discs: DiscOutlines, engine: backends.Engine) -> Flo
             engine.kernels.half_disc_gradient(maps[..., i, :, :], discs, rows.start, chi)
             out[..., i, rows, :] = xp.max(xp.mean(chi, axis=-4), axis=-3)
 
-    engine.run(*engine.bands(band, maps.shape))
-    return cast(Floats, out)
+    engine.in_bands(band, maps.shape)
+    return out
 
 
 def checked_discs(radii: Iterable[int], orientations: int) -> tuple[tuple[int, ...], int]:
     radii = tuple(radii) if isinstance(radii, Iterable) else (radii,)
     if not radii:
         raise ValueError("radii must hold at least one radius")
-    return (
-        tuple(checks.integer(radius, "a radius", 1, MAX_RADIUS) for radius in radii),
-        checks.integer(orientations, "orientations", 1, MAX_ORIENTATIONS),
-    )
+    radii = tuple(checks.integer(radius, "a radius", 1, MAX_RADIUS) for radius in radii)
+    orientations = checks.integer(orientations, "orientations", 1, MAX_ORIENTATIONS)
+    if orientations * sum(radii) > MAX_ORIENTATIONS_TIMES_RADII:
+        raise ValueError(
+            f"orientations times the sum of the radii is {orientations * sum(radii):,}, and the "
+            f"limit is {MAX_ORIENTATIONS_TIMES_RADII:,}; for wide discs, use a smaller scale"
+        )
+    return radii, orientations
 
 
 @lru_cache(16)
@@ -141,7 +175,7 @@ def _wedges(radius: int, orientations: int) -> NDArray[np.intp]:
     return np.where((squares > 0) & (squares <= radius**2), wedges % (2 * orientations), -1)
 
 
-def _numbered(labels: Array) -> Labels:
+def _numbered(labels: Array) -> Array:
     low, high = checks.extent(labels, "labels")
     if arrays.is_floating(labels) and (labels % 1).any():
         raise ValueError("labels must be whole numbers; `kmeans` turns values into labels")
@@ -151,4 +185,4 @@ def _numbered(labels: Array) -> Labels:
             raise ValueError(
                 f"labels has {len(distinct)} distinct values; the limit is {MAX_LABELS}"
             )
-    return cast(Labels, arrays.dense(labels, "uint16"))
+    return arrays.dense(labels, "uint16")

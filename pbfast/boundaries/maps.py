@@ -1,72 +1,72 @@
 """Step 2: the texton, brightness and colour maps of (4, H, W) planes, the first of them grey."""
 
-from functools import partial
-
 import numpy as np
 
 from pbfast import arrays
 from pbfast.arrays import Array, beside, namespace
 from pbfast.backends import Engine
-from pbfast.backends.protocol import Floats, Indices, Labels, SeparableBank
+from pbfast.backends.protocol import Indices, SeparableBank
 from pbfast.boundaries.clustering import filled, fit_centres
-from pbfast.threads import Task
 
-TEXTONS, BRIGHTNESS, COLOR = MAPS = range(3)
+TEXTONS = 0
+BRIGHTNESS = 1
+COLOR = 2
+MAPS = TEXTONS, BRIGHTNESS, COLOR
 _CHANNELS = {BRIGHTNESS: slice(0, 1), COLOR: slice(1, 4)}
 
 # Textons are fitted on whole rows, which cost far less to filter than scattered pixels.
-_SAMPLE_ROWS, _SAMPLE_PIXELS = 32, 8192
+_SAMPLE_ROWS = 32
+_SAMPLE_PIXELS = 8192
 
-Centres = dict[int, Floats]  # for each map
+Centres = list[Array]  # (labels, dimensions) for each map
 
 
 def fit(
-    planes: Floats, bank: SeparableBank, clusters: tuple[int, ...], seed: int, engine: Engine
-) -> tuple[Centres, list[Task]]:
-    """The centres, and the tasks that find them."""
-    centres: Centres = {}
+    planes: Array, bank: SeparableBank, clusters: tuple[int, ...], seed: int, engine: Engine
+) -> Centres:
+    """k-means on the filters' responses, on the grey values and on the colours."""
 
-    def found(planes: Floats, i: int) -> Array:
-        rng, k = np.random.default_rng((seed, i)), clusters[i]
-        if i == TEXTONS:
-            means = _fit_textons(planes[..., 0, :, :], bank, k, rng, engine)
+    def fit_map(planes: Array, which: int) -> Array:
+        rng, k = np.random.default_rng((seed, which)), clusters[which]
+        if which == TEXTONS:
+            centres = _fit_textons(planes[..., 0, :, :], bank, k, rng, engine)
         else:
-            means = fit_centres(_points(planes[..., _CHANNELS[i], :, :]), k, rng, engine)
-        if planes.ndim == 3 or means.shape[-2] == k:
-            return means
+            centres = fit_centres(_points(planes[..., _CHANNELS[which], :, :]), k, rng, engine)
+        if planes.ndim == 3 or centres.shape[-2] == k:
+            return centres
         # An image of the batch is plain, and needs a search of its own.
-        return namespace(planes).stack([filled(found(one, i), k) for one in planes])
+        return namespace(planes).stack([filled(fit_map(one, which), k) for one in planes])
 
-    def fit_one(i: int) -> None:
-        centres[i] = found(planes, i)
-
-    return centres, [partial(fit_one, i) for i in MAPS]
+    return engine.map(lambda which: fit_map(planes, which), MAPS)
 
 
 def assign(
-    planes: Floats, bank: SeparableBank, centres: Centres, step: int, engine: Engine
-) -> tuple[Labels, list[Task]]:
-    """The three maps at every `step`-th row and column, and the tasks that fill them."""
-    grey, sampled, kernels = planes[..., 0, :, :], planes[..., ::step, ::step], engine.kernels
+    planes: Array, bank: SeparableBank, centres: Centres, step: int, engine: Engine
+) -> Array:
+    """The three maps at every `step`-th row and column: (3, H / step, W / step) labels."""
+    grey, sampled = planes[..., 0, :, :], planes[..., ::step, ::step]
     *batch, _, height, width = sampled.shape
-    labels: Labels = arrays.empty(planes, (*batch, 3, height, width), "uint16")
+    centres = [engine.own(some) for some in centres]
+    labels = arrays.empty(planes, (*batch, 3, height, width), "uint16")
 
     def band(rows: slice) -> None:
         textons = labels[..., TEXTONS, rows, :]
-        kernels.label_responses(grey, bank, centres[TEXTONS], step, rows.start, textons)
-        for i, channels in _CHANNELS.items():
+        engine.kernels.label_responses(grey, bank, centres[TEXTONS], step, rows.start, textons)
+        for which, channels in _CHANNELS.items():
             points = _points(sampled[..., channels, rows, :])
-            kernels.nearest(points, centres[i], labels[..., i, rows, :].reshape(*batch, -1))
+            nearest = labels[..., which, rows, :].reshape(*batch, -1)
+            engine.kernels.nearest(points, centres[which], nearest)
 
-    return labels, engine.bands(band, (*batch, height, planes.shape[-1]))
+    engine.in_shares(band, (*batch, height, planes.shape[-1]))
+    return labels
 
 
 def _fit_textons(
-    grey: Floats, bank: SeparableBank, k: int, rng: np.random.Generator, engine: Engine
-) -> Floats:
+    grey: Array, bank: SeparableBank, k: int, rng: np.random.Generator, engine: Engine
+) -> Array:
     *batch, height, width = grey.shape
 
-    def fit_on(rows: Indices) -> Floats:
+    def fit_on(rows: Indices) -> Array:
         responses = arrays.empty(grey, (*batch, len(bank.mix), len(rows), width))
         engine.kernels.correlate(grey, bank, rows, responses)
         return fit_centres(_points(responses), k, rng, engine)
@@ -82,7 +82,7 @@ def _fit_textons(
     return fit_on(np.union1d(rows, arrays.on_host(more))) if len(more) else centres
 
 
-def _points(planes: Floats) -> Floats:
+def _points(planes: Array) -> Array:
     return planes.reshape(*planes.shape[:-2], -1).mT
 
 

@@ -5,13 +5,12 @@ from dataclasses import dataclass
 
 from numpy.typing import ArrayLike
 
-from pbfast import checks, images
-from pbfast.boundaries import vocabulary as vocabularies
-from pbfast.boundaries import weights as networks
+from pbfast import backends, checks, images
+from pbfast.boundaries import classic, scaling
 from pbfast.boundaries.batches import Form
 from pbfast.boundaries.settings import Settings
-from pbfast.boundaries.vocabulary import Vocabulary
-from pbfast.boundaries.weights import Weights
+from pbfast.boundaries.vocabulary import Vocabulary, load_vocabulary
+from pbfast.boundaries.weights import Weights, load_weights
 from pbfast.files import FilePath
 
 COMBINERS = ("learned", "classic")
@@ -19,23 +18,35 @@ COMBINERS = ("learned", "classic")
 
 @dataclass(frozen=True, eq=False)
 class Options:
-    network: Weights | None  # None for the classic formula
-    vocabulary: Vocabulary | None
+    weights: Weights | None  # None for the classic formula
+    vocabulary: Vocabulary | None  # the user's, or else the weights' own
     settings: Settings
     scale: float
+    thin: bool
     canny_weight: float
     sobel: images.Image | None
     canny: images.Image | None
     seed: int
     bgr: bool
-    where: tuple[str | None, int | None, object, object]  # the arguments of `backends.choose`
+    engine_choice: backends.Choice
+
+    @property
+    def label_step(self) -> int:
+        """Step 4 needs labels at every so many rows and columns."""
+        return self.weights.label_step if self.weights else 1
+
+    @property
+    def threshold(self) -> float:
+        """The recommended one for binary edges."""
+        return self.weights.threshold if self.weights else classic.THRESHOLD
 
 
 def pblite_options(
     image: images.Image,
     *,
     combine: str = "learned",
-    scale: float = 1,
+    scale: float | str | None = None,
+    thin: bool = True,
     weights: Weights | FilePath | None = None,
     vocabulary: Vocabulary | FilePath | None = None,
     bank: ArrayLike | None = None,
@@ -52,32 +63,41 @@ def pblite_options(
     device: object = None,
     threads: int | None = None,
 ) -> Options:
-    network = _network(combine, weights, canny_weight=canny_weight, sobel=sobel, canny=canny)
-    words = None if vocabulary is None else vocabularies.load(vocabulary)
+    form = Form.of(image)
+    learned = _weights(combine, weights, canny_weight=canny_weight, sobel=sobel, canny=canny)
+    if vocabulary is not None:
+        vocabulary = load_vocabulary(vocabulary)
     given = bank, clusters, radii, orientations, color_space
-    if network:
-        settings = network.agreeing(*given)
+    if learned:
+        settings = learned.checked_settings(*given)
     else:
-        settings = (words.settings if words else Settings()).changed(*given)
-    if words and (names := set(settings.differences(words.settings)) - {"radii", "orientations"}):
-        raise ValueError(f"the vocabulary was fitted with another {' and '.join(sorted(names))}")
-    if Form.of(image).batch and not (sobel is None and canny is None):
+        settings = (vocabulary.settings if vocabulary else Settings()).changed(*given)
+    if vocabulary:
+        vocabulary.check_fits(settings)
+    elif learned:
+        vocabulary = learned.vocabulary
+    if form.batch and not (sobel is None and canny is None):
         raise ValueError("sobel and canny maps belong to one image, not to a batch")
+    if scale is None:
+        scale = learned.scale if learned else 1
+    if canny_weight is None:
+        canny_weight = classic.CANNY_WEIGHT
     return Options(
-        network,
-        words,
+        learned,
+        vocabulary,
         settings,
-        checks.fraction(scale, "scale", zero=False),
-        0.5 if canny_weight is None else checks.fraction(canny_weight, "canny_weight"),
+        scaling.checked_scale(scale),
+        bool(thin),
+        checks.fraction(canny_weight, "canny_weight"),
         sobel,
         canny,
         checks.integer(seed, "seed", 0),
         bgr,
-        (backend, threads, device, Form.of(image).example),
+        backends.Choice(backend, threads, device, form.example),
     )
 
 
-def _network(
+def _weights(
     combine: str, weights: Weights | FilePath | None, **classic_only: object
 ) -> Weights | None:
     if checks.one_of(combine, COMBINERS, "combine") == "classic":
@@ -87,4 +107,4 @@ def _network(
     for name, value in classic_only.items():
         if value is not None:
             raise ValueError(f'{name} is for combine="classic" (--combine classic)')
-    return networks.load(weights)
+    return load_weights(weights)

@@ -1,64 +1,113 @@
 """pb-lite: the probability of a boundary from texture, brightness and colour gradients.
 
 A light form of Arbelaez, Maire, Fowlkes and Malik, "Contour Detection and Hierarchical Image
-Segmentation", 2011.
+Segmentation", 2011. `find_boundaries` is the method; the rest brings users' images to it.
 """
 
-from collections.abc import Callable
-from dataclasses import replace
-from functools import partial
-from typing import Any, TypeVar, cast
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, NamedTuple, TypeVar
 
-from pbfast import arrays, backends, images
+import numpy as np
+from numpy.typing import ArrayLike
+
+from pbfast import arrays, images
+from pbfast.arrays import Array
 from pbfast.backends import Engine
-from pbfast.backends.protocol import Floats
-from pbfast.boundaries import classic, learned, scaling
-from pbfast.boundaries.batches import Form, on_planes
-from pbfast.boundaries.cues import Cues, find_cues
+from pbfast.backends.protocol import SeparableBank
+from pbfast.boundaries import baselines, classic, gradients, learned, maps, scaling, suppression
+from pbfast.boundaries.batches import Form, keeping_tensors, on_levels
 from pbfast.boundaries.options import Options, pblite_options
-from pbfast.boundaries.signals import LABEL_STEP
-from pbfast.boundaries.signatures import keeping_tensors, with_arguments_of
-from pbfast.boundaries.stages import Stages
-from pbfast.boundaries.suppression import suppress
+from pbfast.boundaries.planes import level_planes
+from pbfast.boundaries.stages import Stages, Steps
+from pbfast.boundaries.vocabulary import Vocabulary
+from pbfast.boundaries.weights import Weights
+from pbfast.files import FilePath
 
 _T = TypeVar("_T")
 
 
-def _cues(planes: Floats, o: Options, engine: Engine) -> Cues:
-    """1 and 2. The filter bank; the texton, brightness and colour maps; Sobel and Canny."""
-    planes, step = scaling.scaled(planes, o.scale, engine), LABEL_STEP if o.network else 1
-    return find_cues(planes, o.settings, o.seed, step, engine, o.vocabulary, o.sobel, o.canny)
+def find_boundaries(levels: Array, options: Options, engine: Engine) -> Steps:
+    """The method, on uint8 (H, W, 3). The map that it ends with is yet to be thinned."""
+    settings, weights, vocabulary = options.settings, options.weights, options.vocabulary
+    planes = level_planes(levels, settings.color_space, engine)
 
+    # 1. The filter bank, as a few separable filters that keep the distances between its responses.
+    bank = vocabulary.bank if vocabulary else settings.projection()
 
-def _boundaries(cues: Cues, shape: tuple[int, ...], o: Options, engine: Engine) -> Floats:
-    """3 and 4. The half-disc gradients of the maps, where they are needed, with the baselines.
+    # 2. The texton, brightness and colour maps; and the Sobel and Canny baselines.
+    edges, centres = _baselines_and_centres(planes, bank, options, engine)
+    labels = maps.assign(planes, bank, centres, options.label_step, engine)
 
-    To save memory, this writes over Sobel's map, each part after its last use.
-    """
-    pb = cues.sobel
-    if o.network:
-        learned.soft_map(cues, o.network, pb, engine)
+    if weights:
+        # 3. The half-disc gradients Tg, Bg and Cg, on a grid.
+        chi_squared = gradients.on_grid(labels, settings.discs(options.label_step), engine)
+        # 4. A network weighs them.
+        signals = learned.Signals(levels, planes, edges, chi_squared)
+        strength = learned.probabilities(signals, weights, engine)
     else:
-        classic.product(cues, o.settings.discs(), o.canny_weight, pb, engine)
-    if pb.shape[-2:] != shape:
-        return suppress(scaling.restored(pb, not o.network, shape, engine), engine, o.scale)
-    return suppress(pb, engine) if o.network else pb
+        assert edges is not None
+        del planes  # the largest array
+        # 3 and 4. The weighted baselines, times the mean gradient wherever they are not 0.
+        baseline = classic.weighted(edges, options.canny_weight, engine)
+        strength = gradients.times_mean(baseline, labels, settings.discs(), engine)
+    return Steps(levels, bank, centres, labels, edges, strength)
+
+
+def _baselines_and_centres(
+    planes: Array, bank: SeparableBank, options: Options, engine: Engine
+) -> tuple[baselines.Baselines | None, maps.Centres]:
+    """k-means is serial, so the baselines run beside it, if step 4 needs them."""
+
+    def find_baselines() -> baselines.Baselines:
+        return baselines.both(planes, options.sobel, options.canny, engine)
+
+    def fit_centres() -> maps.Centres:
+        if options.vocabulary:
+            return options.vocabulary.centres
+        return maps.fit(planes, bank, options.settings.clusters, options.seed, engine)
+
+    if options.weights and not options.weights.reads_baselines:
+        return None, fit_centres()
+    return engine.together(find_baselines, fit_centres)
 
 
 @keeping_tensors
-@with_arguments_of(pblite_options)
-def pblite(image: images.Image, **arguments: Any) -> Floats:
+def pblite(
+    image: images.Image,
+    *,
+    combine: str = "learned",
+    scale: float | str | None = None,
+    thin: bool = True,
+    weights: Weights | FilePath | None = None,
+    vocabulary: Vocabulary | FilePath | None = None,
+    bank: ArrayLike | None = None,
+    clusters: Sequence[int] | None = None,
+    radii: Iterable[int] | None = None,
+    orientations: int | None = None,
+    color_space: str | None = None,
+    canny_weight: float | None = None,
+    sobel: images.Image | None = None,
+    canny: images.Image | None = None,
+    seed: int = 0,
+    bgr: bool = False,
+    backend: str | None = None,
+    device: object = None,
+    threads: int | None = None,
+) -> Array:
     """The boundaries of an image: float32 (H, W) in [0, 1], thin.
 
     Args:
         image: A grey, RGB or RGBA array of any real dtype and range, a PIL image, or a path.
             A tensor of (H, W), (C, H, W) or (N, C, H, W) gives one of (H, W) or (N, H, W).
-        combine: Step 4. "learned" is a small network; "classic" is the published formula,
+        combine: Step 4. "learned" is a network; "classic" is the published formula,
             mean(Tg, Bg, Cg) * (w * Canny + (1 - w) * Sobel).
-        scale: Detect at this share of the image's size, for the coarse structure of a large
-            photo. The map keeps the image's size.
-        weights: For "learned": a result of `fit`, or its file. By default, the shipped ones.
-        vocabulary: A result of `fit_vocabulary`, or its file, in place of k-means on this image.
+        scale: Detect at this multiple of the image's size, up to 4. The map keeps the image's
+            size. By default the weights' own scale, or 1 with "classic".
+        thin: False gives wide, bright, soft edges, in which the best threshold lies at 0.5.
+        weights: For "learned": "accurate", a result of `fit`, or its file. By default, the
+            shipped ones.
+        vocabulary: A result of `fit_vocabulary`, or its file, in place of k-means on this image
+            or of the weights' own.
         bank: (n, h, w) filters for the textons; `filter_bank()` by default.
         clusters: The numbers of texton, brightness and colour labels; (64, 16, 16) by default.
         radii: Of the half discs, in pixels; (5, 10, 15) by default.
@@ -66,7 +115,7 @@ def pblite(image: images.Image, **arguments: Any) -> Floats:
         color_space: For the colour map and the baselines: "lab" by default, "rgb" as published.
         canny_weight: For "classic": w, 0.5 by default.
         sobel, canny: For "classic": (H, W) maps, or paths, in place of the built-in baselines.
-        seed: Seeds k-means.
+        seed: Seeds k-means, where no vocabulary takes its place.
         bgr: The array is in OpenCV's channel order.
         backend: "native", "numba", "torch" or "numpy"; by default the fastest for the device.
         device: Such as "cuda"; by default, where the image is.
@@ -74,29 +123,95 @@ def pblite(image: images.Image, **arguments: Any) -> Floats:
 
     With "learned", the five arguments from `bank` on are those that the weights were fitted with.
     """
-    options = pblite_options(image, **arguments)
+    options = pblite_options(**locals())
 
-    def detect(planes: Floats, engine: Engine) -> Floats:
-        return _boundaries(_cues(planes, options, engine), planes.shape[-2:], options, engine)
+    def detect(levels: Array, engine: Engine) -> Array:
+        strength = _at_working_scale(levels, options, engine).strength
+        return _finished(strength, levels, options, engine)
 
-    return cast(Floats, Form.of(image).joined(_each(detect, image, options)))
+    return Form.of(image).joined(*_on_levels(detect, image, options))
 
 
-@with_arguments_of(pblite_options)
-def stages(image: images.Image, **arguments: Any) -> Stages:
+def stages(
+    image: images.Image,
+    *,
+    combine: str = "learned",
+    scale: float | str | None = None,
+    thin: bool = True,
+    weights: Weights | FilePath | None = None,
+    vocabulary: Vocabulary | FilePath | None = None,
+    bank: ArrayLike | None = None,
+    clusters: Sequence[int] | None = None,
+    radii: Iterable[int] | None = None,
+    orientations: int | None = None,
+    color_space: str | None = None,
+    canny_weight: float | None = None,
+    sobel: images.Image | None = None,
+    canny: images.Image | None = None,
+    seed: int = 0,
+    bgr: bool = False,
+    backend: str | None = None,
+    device: object = None,
+    threads: int | None = None,
+) -> Stages:
     """Run pb-lite and keep the result of every step. The arguments are those of `pblite`."""
+    options = pblite_options(**locals())
+
+    def detect(levels: Array, engine: Engine) -> tuple[Steps, Array]:
+        steps = _at_working_scale(arrays.copy(levels), options, engine)  # the user's may change
+        return steps, _finished(steps.strength, levels, options, engine)
+
+    results, no_data = _on_levels(detect, image, options)
+    pieces, pb = zip(*results, strict=True)
+    form = Form.of(image)
+    return Stages(form.joined(pb, no_data), pieces, form, options.settings, options.engine_choice)
+
+
+class Unthinned(NamedTuple):
+    strength: Array  # (h, w), at the working scale, with ridges a few pixels wide
+    levels: Array  # the picture as uint8 (H, W, 3), at its own size
+    threshold: float  # the recommended one for `strength`
+
+
+def unthinned(image: images.Image, **arguments: Any) -> Unthinned:
+    """What regions are grown from, as NumPy arrays. The arguments are those of `pblite`."""
     options = pblite_options(image, **arguments)
+    if Form.of(image).batch:
+        raise ValueError("give one image, not a batch")
 
-    def detect(planes: Floats, engine: Engine) -> tuple[Cues, Floats]:
-        cues = _cues(planes, options, engine)
-        spare = replace(cues, sobel=arrays.namespace(planes).asarray(cues.sobel, copy=True))
-        return cues, _boundaries(spare, planes.shape[-2:], options, engine)
+    def detect(levels: Array, engine: Engine) -> Unthinned:
+        strength = _at_working_scale(levels, options, engine).strength
+        if not options.weights:
+            strength = suppression.widened(strength, engine)
+        return Unthinned(arrays.on_host(strength), arrays.on_host(levels), options.threshold)
 
-    pieces, maps = zip(*_each(detect, image, options), strict=True)
-    form, engine = Form.of(image), partial(backends.choose, *options.where)
-    return Stages(form.joined(maps), pieces, form, options.settings.discs(), engine)
+    (found,), no_data = _on_levels(detect, image, options)
+    if no_data is not None:
+        rows, columns = (
+            ((np.arange(cells) + 0.5) * (pixels / cells)).astype(int)
+            for cells, pixels in zip(found.strength.shape, no_data.shape, strict=True)
+        )
+        found.strength[arrays.on_host(no_data)[np.ix_(rows, columns)]] = 0
+    return found
 
 
-def _each(step: Callable[[Floats, Engine], _T], image: images.Image, o: Options) -> list[_T]:
-    levels = o.vocabulary.levels if o.vocabulary else None
-    return on_planes(step, image, o.bgr, o.settings.color_space, backends.choose(*o.where), levels)
+def _on_levels(
+    step: Callable[[Array, Engine], _T], image: images.Image, options: Options
+) -> tuple[list[_T], Array | None]:
+    known = options.vocabulary.levels if options.vocabulary else None
+    return on_levels(step, image, options.bgr, options.engine_choice.engine(), known)
+
+
+def _at_working_scale(levels: Array, options: Options, engine: Engine) -> Steps:
+    return find_boundaries(scaling.scaled(levels, options.scale, engine), options, engine)
+
+
+def _finished(strength: Array, levels: Array, options: Options, engine: Engine) -> Array:
+    """Thin or soft, at the picture's own size."""
+    shape, is_thin = levels.shape[-3:-1], not options.weights
+    if not options.thin:
+        wide = suppression.widened(strength, engine) if is_thin else strength
+        return scaling.resized(suppression.brightened(wide, options.threshold), shape, engine)
+    if strength.shape[-2:] != shape:
+        return scaling.thin_at_full_size(strength, is_thin, levels, engine)
+    return strength if is_thin else suppression.suppress(strength, engine)

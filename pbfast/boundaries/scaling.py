@@ -1,35 +1,45 @@
 """Detecting at another scale than the image's own."""
 
-from functools import partial
-from typing import cast
+from numbers import Real
 
-import numpy as np
-
-from pbfast import arrays
+from pbfast import arrays, decoding
+from pbfast.arrays import Array, namespace
 from pbfast.backends import Engine
-from pbfast.backends.protocol import Floats
-from pbfast.boundaries.convolution import separable
+from pbfast.boundaries import suppression
 
-_BELL = np.array([1, 4, 6, 4, 1]) / 16
-_SOFTEN = separable([_BELL], [_BELL], [0], [[1]])
+MAX_SCALE = 4
 
 
-def scaled(planes: Floats, scale: float, engine: Engine) -> Floats:
-    """(C, H, W) planes with their sides times `scale`."""
-    shape = tuple(max(1, round(side * scale)) for side in planes.shape[-2:])
-    if shape == planes.shape[-2:]:
-        return planes
-    out: Floats = arrays.empty(planes, (*planes.shape[:-2], *shape))
-    channels = range(planes.shape[-3])
-    engine.run(*(partial(engine.resize, planes[..., i, :, :], out[..., i, :, :]) for i in channels))
-    return out
+def checked_scale(scale: object) -> float:
+    if isinstance(scale, Real) and 0 < float(scale) <= MAX_SCALE:
+        return float(scale)
+    raise ValueError(f"scale must be a number above 0 and at most {MAX_SCALE}, not {scale!r}")
 
 
-def restored(values: Floats, thin: bool, shape: tuple[int, ...], engine: Engine) -> Floats:
-    """A map at the image's size, with smooth ridges of the same height, ready for suppression."""
-    soft, out = (arrays.empty(values, (*values.shape[:-2], *s)) for s in (values.shape[-2:], shape))
-    engine.kernels.correlate(values, _SOFTEN, np.arange(values.shape[-2]), soft[..., None, :, :])
-    if thin:
-        soft /= _BELL.max()
-    engine.resize(soft, out)
-    return cast(Floats, out)
+def scaled(levels: Array, scale: float, engine: Engine) -> Array:
+    """uint8 (H, W, 3) with its sides times `scale`."""
+    height, width = (max(1, round(side * scale)) for side in levels.shape[-3:-1])
+    if (height, width) == levels.shape[-3:-1]:
+        return levels
+    decoding.check_size(height, width, f"at scale {scale:g}, the image")
+    xp = namespace(levels)
+    channels = [
+        resized(arrays.dense(levels[..., i], "float32"), (height, width), engine) for i in range(3)
+    ]
+    return arrays.dense((xp.stack(channels, axis=-1) + 0.5).clip(0, 255), "uint8")
+
+
+def resized(plane: Array, shape: tuple[int, ...], engine: Engine) -> Array:
+    if plane.shape[-2:] == shape:
+        return plane
+    out = arrays.empty(plane, (*plane.shape[:-2], *shape))
+    engine.resize(plane, out)
+    return out.clip(float(plane.min()), float(plane.max()))
+
+
+def thin_at_full_size(strength: Array, is_thin: bool, levels: Array, engine: Engine) -> Array:
+    """A thin map of the picture's size, from a map at the working scale."""
+    shape = levels.shape[-3:-1]
+    wide = suppression.widened(strength, engine) if is_thin else strength
+    scale = min(strength.shape[-1] / shape[-1], 1)
+    return suppression.suppress(resized(wide, shape, engine), engine, scale)

@@ -49,8 +49,9 @@ class Settings:
         )
 
     @property
-    def gradients_per_map(self) -> int:
-        return len(self.radii) * self.orientations
+    def gradient_channels(self) -> int:
+        """Of Tg, Bg and Cg together."""
+        return 3 * len(self.radii) * self.orientations
 
     def differences(self, other: "Settings") -> list[str]:
         names = [field.name for field in fields(self)]

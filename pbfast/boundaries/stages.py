@@ -3,14 +3,31 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import cast
+from typing import TypeVar
 
+from pbfast import backends
 from pbfast.arrays import Array
 from pbfast.backends import Engine
-from pbfast.backends.protocol import DiscOutlines, Floats, Labels
-from pbfast.boundaries import gradients, maps
+from pbfast.backends.protocol import SeparableBank
+from pbfast.boundaries import baselines, gradients, maps
 from pbfast.boundaries.batches import Form
-from pbfast.boundaries.cues import Cues
+from pbfast.boundaries.planes import level_planes
+from pbfast.boundaries.settings import Settings
+
+_T = TypeVar("_T")
+_Result = TypeVar("_Result")
+
+
+@dataclass(frozen=True, eq=False)
+class Steps:
+    """What the method found for an image, or for a piece of a batch, at the working scale."""
+
+    levels: Array  # uint8 (H, W, 3)
+    bank: SeparableBank
+    centres: maps.Centres
+    labels: Array  # the three maps, at the rows and columns that step 4 needed
+    baselines: baselines.Baselines | None  # if step 4 needed them
+    strength: Array
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,77 +35,91 @@ class Stages:
     """Every step's result: (H, W) maps, and gradients of (radii, orientations, H, W).
 
     Step 4 needs only some pixels of the label maps and gradients, so the whole ones are made on
-    first use. With a `scale`, all but `pb` have the reduced size.
+    first use. All but `pb` have the size of the working scale.
     """
 
-    pb: Floats
-    _pieces: Sequence[Cues] = field(repr=False)
+    pb: Array
+    _pieces: Sequence[Steps] = field(repr=False)
     _form: Form = field(repr=False)
-    _discs: DiscOutlines = field(repr=False)
-    _engine: Callable[[], Engine] = field(repr=False)
+    _settings: Settings = field(repr=False)
+    _engine_choice: backends.Choice = field(repr=False)
 
     @cached_property
-    def grey(self) -> Floats:
-        return self._joined([cues.planes[..., 0, :, :] for cues in self._pieces])
+    def grey(self) -> Array:
+        return self._form.joined([p[..., 0, :, :] for p in self._each(self._planes, self._pieces)])
 
     @cached_property
-    def sobel(self) -> Floats:
-        return self._joined([cues.sobel for cues in self._pieces])
+    def sobel(self) -> Array:
+        return self._form.joined([found.sobel for found in self._baselines])
 
     @cached_property
-    def canny(self) -> Floats:
-        return self._joined([cues.canny for cues in self._pieces])
+    def canny(self) -> Array:
+        return self._form.joined([found.canny for found in self._baselines])
 
     @cached_property
-    def textons(self) -> Labels:
-        return cast(Labels, self._joined(self._map(maps.TEXTONS)))
+    def textons(self) -> Array:
+        return self._form.joined(self._map(maps.TEXTONS))
 
     @cached_property
-    def brightness(self) -> Labels:
-        return cast(Labels, self._joined(self._map(maps.BRIGHTNESS)))
+    def brightness(self) -> Array:
+        return self._form.joined(self._map(maps.BRIGHTNESS))
 
     @cached_property
-    def color(self) -> Labels:
-        return cast(Labels, self._joined(self._map(maps.COLOR)))
+    def color(self) -> Array:
+        return self._form.joined(self._map(maps.COLOR))
 
     @cached_property
-    def texton_gradient(self) -> Floats:
+    def texton_gradient(self) -> Array:
         return self._gradient(maps.TEXTONS)
 
     @cached_property
-    def brightness_gradient(self) -> Floats:
+    def brightness_gradient(self) -> Array:
         return self._gradient(maps.BRIGHTNESS)
 
     @cached_property
-    def color_gradient(self) -> Floats:
+    def color_gradient(self) -> Array:
         return self._gradient(maps.COLOR)
 
     @cached_property
-    def strongest_gradients(self) -> Floats:
+    def strongest_gradients(self) -> Array:
         """(3, H, W): Tg, Bg and Cg, each as its mean over radii at the strongest orientation."""
-        engine = self._engine()
-        with engine.active():
-            return self._joined([gradients.strongest(m, self._discs, engine) for m in self._labels])
+
+        def strongest(labels: Array, engine: Engine) -> Array:
+            return gradients.strongest(labels, self._settings.discs(), engine)
+
+        return self._form.joined(self._each(strongest, self._labels))
 
     @cached_property
-    def _labels(self) -> list[Labels]:
-        engine, pieces = self._engine(), []
-        for cues in self._pieces:
-            labels = cues.labels
-            if labels.shape[-2:] != cues.sobel.shape[-2:]:
-                labels, tasks = maps.assign(cues.planes, cues.bank, cues.centres, 1, engine)
-                with engine.active():
-                    engine.run(*tasks)
-            pieces.append(labels)
-        return pieces
+    def _baselines(self) -> list[baselines.Baselines]:
+        def find(steps: Steps, engine: Engine) -> baselines.Baselines:
+            return steps.baselines or baselines.both(
+                self._planes(steps, engine), None, None, engine
+            )
 
-    def _map(self, i: int) -> list[Labels]:
-        return [labels[..., i, :, :] for labels in self._labels]
+        return self._each(find, self._pieces)
 
-    def _gradient(self, i: int) -> Floats:
-        engine = self._engine()
+    @cached_property
+    def _labels(self) -> list[Array]:
+        def at_every_pixel(steps: Steps, engine: Engine) -> Array:
+            if steps.labels.shape[-2:] == steps.strength.shape[-2:]:
+                return steps.labels
+            return maps.assign(self._planes(steps, engine), steps.bank, steps.centres, 1, engine)
+
+        return self._each(at_every_pixel, self._pieces)
+
+    def _planes(self, steps: Steps, engine: Engine) -> Array:
+        return level_planes(steps.levels, self._settings.color_space, engine)
+
+    def _map(self, which: int) -> list[Array]:
+        return [labels[..., which, :, :] for labels in self._labels]
+
+    def _gradient(self, which: int) -> Array:
+        def whole(labels: Array, engine: Engine) -> Array:
+            return gradients.everywhere(labels, self._settings.discs(), engine)
+
+        return self._form.joined(self._each(whole, self._map(which)))
+
+    def _each(self, step: Callable[[_T, Engine], _Result], pieces: Sequence[_T]) -> list[_Result]:
+        engine = self._engine_choice.engine()
         with engine.active():
-            return self._joined([gradients.gradient(m, self._discs, engine) for m in self._map(i)])
-
-    def _joined(self, pieces: Sequence[Array]) -> Floats:
-        return cast(Floats, self._form.joined(pieces))
+            return [step(piece, engine) for piece in pieces]

@@ -1,24 +1,26 @@
-"""Non-maximum suppression: from a soft map to its ridges, a pixel wide."""
+"""From a soft map to its ridges, a pixel wide (non-maximum suppression), and the other way."""
 
 import numpy as np
 
 from pbfast import arrays
+from pbfast.arrays import Array
 from pbfast.backends import Engine
-from pbfast.backends.protocol import Floats
 from pbfast.boundaries.convolution import separable
 
 _FLOOR = 0.01
 _SLACK = 0.08  # how fast a ridge may rise or fall along its length, per pixel
 _BLUR = separable([[0.25, 0.5, 0.25]], [[0.25, 0.5, 0.25]], [0], [[1]])
+_BELL = np.array([1, 4, 6, 4, 1]) / 16
+_WIDEN = separable([_BELL], [_BELL / _BELL.max()], [0], [[1]])
 
 
-def suppress(soft: Floats, engine: Engine, scale: float = 1) -> Floats:
+def suppress(soft: Array, engine: Engine, scale: float = 1) -> Array:
     """The ridges of an (H, W) map, after a light blur that keeps noise from splitting them.
 
     A map that was enlarged from a `scale` has gentler slopes in proportion.
     """
     *batch, height, width = soft.shape
-    out: Floats = arrays.empty(soft, soft.shape)
+    out = arrays.empty(soft, soft.shape)
 
     def band(rows: slice) -> None:
         indices = np.arange(max(rows.start - 1, 0), min(rows.stop + 1, height))
@@ -26,5 +28,18 @@ def suppress(soft: Floats, engine: Engine, scale: float = 1) -> Floats:
         engine.kernels.correlate(soft, _BLUR, indices, blurred[..., None, :, :])
         engine.kernels.peaks(blurred, _FLOOR, _SLACK * scale, top, out[..., rows, :])
 
-    engine.run(*engine.bands(band, soft.shape))
+    engine.in_bands(band, soft.shape)
     return out
+
+
+def widened(thin: Array, engine: Engine) -> Array:
+    """A thin map's lines as smooth ridges of the same height."""
+    out = arrays.empty(thin, thin.shape)
+    engine.kernels.correlate(thin, _WIDEN, np.arange(thin.shape[-2]), out[..., None, :, :])
+    return out
+
+
+def brightened(soft: Array, threshold: float) -> Array:
+    """The odds of a boundary, multiplied so that the threshold moves to 0.5."""
+    chance, gain = soft.clip(0, 1), (1 - threshold) / threshold
+    return gain * chance / (1 + (gain - 1) * chance)

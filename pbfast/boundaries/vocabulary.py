@@ -16,27 +16,50 @@ from pbfast import arrays, backends, checks, images
 from pbfast.arrays import Array, beside, namespace
 from pbfast.backends.protocol import SeparableBank
 from pbfast.boundaries import archives, maps, scaling
-from pbfast.boundaries.planes import Levels, color_planes, units, value_range
+from pbfast.boundaries.planes import Levels, eight_bit, level_planes, units, value_range
 from pbfast.boundaries.settings import Settings
 from pbfast.files import FilePath, written_whole
 
 FORMAT = 1
 MAX_FRAMES = 16
-_NAMES = dict(zip(maps.MAPS, ("textons", "brightness", "color"), strict=True))
+_MAP_NAMES = "textons", "brightness", "color"
 
 
 @dataclass(frozen=True, eq=False)
 class Vocabulary:
     settings: Settings
-    levels: Levels
+    levels: Levels | None  # of the frames; None leaves each image its own range
     bank: SeparableBank
     centres: maps.Centres
 
-    def save(self, path: FilePath) -> None:
+    @classmethod
+    def of_arrays(
+        cls, settings: Settings, levels: Levels | None, parts: archives.Parts
+    ) -> "Vocabulary":
+        def matrix(name: str) -> Array:
+            return checks.floats(parts[name], name, [2])
+
+        columns, rows, mix = (matrix(f"projection.{name}") for name in ("columns", "rows", "mix"))
+        sources = parts["projection.sources"].astype(np.intp).reshape(len(rows))
+        centres = [matrix(name) for name in _MAP_NAMES]
+        sizes = [mix.shape[1], *(some.shape[1] for some in centres)]
+        if sizes != [len(rows), len(mix), 1, 3] or not np.isin(sources, range(len(columns))).all():
+            raise ValueError("its arrays do not fit together")
+        return cls(settings, levels, SeparableBank(columns, rows, sources, mix), centres)
+
+    def arrays(self) -> dict[str, Any]:
         parts = {f"projection.{name}": part for name, part in self.bank._asdict().items()}
-        parts |= {name: self.centres[i] for i, name in _NAMES.items()}
+        return parts | dict(zip(_MAP_NAMES, self.centres, strict=True))
+
+    def check_fits(self, settings: Settings) -> None:
+        if names := set(settings.differences(self.settings)) - {"radii", "orientations"}:
+            raise ValueError(
+                f"the vocabulary was fitted with another {' and '.join(sorted(names))}"
+            )
+
+    def save(self, path: FilePath) -> None:
         with written_whole(Path(path)) as file:
-            archives.write(file, FORMAT, self.settings, parts, levels=self.levels)
+            archives.write(file, FORMAT, self.settings, self.arrays(), levels=self.levels)
 
 
 def fit_vocabulary(
@@ -57,7 +80,7 @@ def fit_vocabulary(
     The other arguments are those of `pblite`. The result has `.save(path)`.
     """
     settings = Settings().changed(bank, clusters, color_space=color_space)
-    scale, seed = checks.fraction(scale, "scale", zero=False), checks.integer(seed, "seed", 0)
+    scale, seed = scaling.checked_scale(scale), checks.integer(seed, "seed", 0)
     given: Any = frames
     if not isinstance(given, list | tuple) and getattr(given, "ndim", 0) != 4:
         given = [given]
@@ -68,31 +91,22 @@ def fit_vocabulary(
     with engine.active():
         pixels = _stacked([engine.own(images.pixels(given[i], bgr, batches=True)) for i in chosen])
         low, high = (float(end.max()) for end in value_range(pixels))
-        planes = scaling.scaled(color_planes(pixels, settings.color_space, engine), scale, engine)
-        centres, tasks = maps.fit(planes, settings.projection(), settings.clusters, seed, engine)
-        engine.run(*tasks)
-    levels = Levels(low, high, units(pixels))
-    on_host = {i: arrays.on_host(centres[i]) for i in maps.MAPS}
-    return Vocabulary(settings, levels, settings.projection(), on_host)
+        levels = scaling.scaled(eight_bit(pixels), scale, engine)
+        planes = level_planes(levels, settings.color_space, engine)
+        centres = maps.fit(planes, settings.projection(), settings.clusters, seed, engine)
+    on_host = [arrays.on_host(some) for some in centres]
+    return Vocabulary(settings, Levels(low, high, units(pixels)), settings.projection(), on_host)
 
 
-def load(vocabulary: Vocabulary | FilePath) -> Vocabulary:
+def load_vocabulary(vocabulary: Vocabulary | FilePath) -> Vocabulary:
     if isinstance(vocabulary, Vocabulary):
         return vocabulary
     return archives.read(vocabulary, FORMAT, "a vocabulary from `fit_vocabulary`", _parse)
 
 
 def _parse(settings: Settings, parts: archives.Parts) -> Vocabulary:
-    columns, rows, mix, *centres = (
-        checks.floats(parts[name], name, [2])
-        for name in ("projection.columns", "projection.rows", "projection.mix", *_NAMES.values())
-    )
-    sources = parts["projection.sources"].astype(np.intp).reshape(len(rows))
-    sizes = [mix.shape[1], *(c.shape[1] for c in centres)]
-    if sizes != [len(rows), len(mix), 1, 3] or not np.isin(sources, range(len(columns))).all():
-        raise ValueError("its arrays do not fit together")
-    bank = SeparableBank(columns, rows, sources, mix)
-    return Vocabulary(settings, Levels(*parts["levels"]), bank, dict(enumerate(centres)))
+    levels = None if parts["levels"] is None else Levels(*parts["levels"])
+    return Vocabulary.of_arrays(settings, levels, parts)
 
 
 def _stacked(frames: list[Array]) -> Array:

@@ -7,7 +7,7 @@ from typer import Argument, Option
 import pbfast
 from pbfast import files
 from pbfast.cli import options
-from pbfast.fitting.fit import DRAWINGS, RATE, STEPS
+from pbfast.fitting.fit import DRAWINGS, STEPS, VALIDATION, Validation
 from pbfast.scoring.folders import pairs
 
 
@@ -21,23 +21,31 @@ def fit(
     ],
     out: Annotated[Path, Option("--out", "-o", help="The file for the weights (.npz).")],
     steps: Annotated[int, Option(help="Each is a batch of four random views.")] = STEPS,
-    rate: Annotated[float, Option(help="The highest learning rate.")] = RATE,
+    rate: Annotated[
+        float | None, Option(help="The highest learning rate; lower by default with --start.")
+    ] = None,
     drawings: Annotated[float, Option(help="The share of generated views.")] = DRAWINGS,
+    validation: Annotated[float, Option(help="The share of images held out.")] = VALIDATION,
     regions: options.Regions = False,
+    scale: Annotated[float, Option(help="Train, and later detect, at this scale.")] = 1,
     start: Annotated[
-        str | None, Option(metavar="WEIGHTS", help="Go on from this file, or from 'shipped'.")
+        str | None,
+        Option(metavar="WEIGHTS", help="Go on from 'shipped', 'accurate' or a file."),
     ] = None,
     clusters: options.Clusters = None,
     radii: options.Radii = None,
     orientations: options.Orientations = None,
     color_space: options.ColorSpace = None,
     seed: Annotated[int, Option(help="Seeds the initial weights and the views.")] = 0,
+    device: options.Device = None,
     threads: options.Threads = None,
     overwrite: Annotated[
         bool, Option("--overwrite", help="Replace the file if it exists.")
     ] = False,
 ) -> None:
     """Train the learned step 4 on images with known boundaries.
+
+    Run it again to go on after an interruption.
 
     Example: pbfast fit photos/ masks/ --regions --start shipped -o mine.npz
     """
@@ -48,24 +56,41 @@ def fit(
     found: dict[Path, list[Path]] = {}
     for images, truth in zip(folders[::2], folders[1::2], strict=True):
         found |= pairs(images, truth)
+    validations: list[Validation] = []
     # The file is opened first, so that a place that cannot be written costs no training.
+    files.remove_unfinished(out.parent, [out.name])
     with files.written_whole(out) as file, tqdm(total=steps, unit="step", disable=None) as bar:
 
         def progress(loss: float) -> None:
             bar.set_postfix(loss=f"{loss:.4f}", refresh=False)
             bar.update()
 
-        pbfast.fit(
+        weights = pbfast.fit(
             found,
             found.values(),
             steps=steps,
             rate=rate,
             drawings=drawings,
+            validation=validation,
             regions=regions,
-            start=pbfast.SHIPPED_WEIGHTS if start == "shipped" else start,
+            scale=scale,
+            start=start,
             seed=seed,
+            checkpoints=out.parent,
+            device=device,
             threads=threads,
             progress=progress,
+            resumed=bar.update,
+            scored=validations.append,
             **options.settings(clusters, radii, orientations, color_space),
-        ).write(file)
-    print(f"fitted on {len(found)} images: {out}")
+        )
+        weights.write(file)
+    ((held_out, before, after),) = validations
+    where = f"{_images(len(held_out))} held out" if held_out else "the training images"
+    change = f"{before.ods:.3f} before, {after.ods:.3f} after" if before else f"{after.ods:.3f}"
+    print(f"ODS on {where}: {change}; the best threshold is {weights.threshold:.2f}")
+    print(f"fitted on {_images(len(found) - len(held_out))}: {out}")
+
+
+def _images(count: int) -> str:
+    return "1 image" if count == 1 else f"{count} images"

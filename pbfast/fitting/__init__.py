@@ -1,1 +1,1 @@
-"""Training the learned step 4. Only `model` imports torch."""
+"""Training the learned step 4. `fit` imports torch only when it is called."""

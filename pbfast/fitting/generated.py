@@ -55,7 +55,9 @@ def _shapes(shape: Shape, channels: int, rng: np.random.Generator) -> tuple[Floa
     for _ in range(rng.integers(1, 9)):
         outline = _outline(_anywhere(shape, rng), _radius(5, 220, rng), rng)
         if rng.random() < 0.2:
-            stroke = cv2.polylines(np.zeros_like(lines), [outline], True, 1, int(rng.integers(1, 3)))
+            stroke = cv2.polylines(
+                np.zeros_like(lines), [outline], True, 1, int(rng.integers(1, 3))
+            )
             picture[stroke > 0] = 255 * (picture.mean() < 128)
             cv2.polylines(lines, [outline], True, 1)
         else:
@@ -135,7 +137,7 @@ def _texture(side: int, rng: np.random.Generator) -> Floats:
     """A square of nothing, stripes, checks or grain, with a mean of 0."""
     kind = rng.choice(["plain", "stripes", "checks", "grain"], p=[0.2, 0.4, 0.2, 0.2])
     angle = rng.choice([0, np.pi / 2, np.pi / 4, rng.uniform(0, np.pi)])
-    period = float(rng.choice([rng.integers(1, 7) * 2, rng.uniform(3, 13)]))
+    period = float(rng.choice([float(rng.integers(1, 7) * 2), rng.uniform(3, 13)]))
     phase = 0.5 + float(rng.integers(12))
     x = np.arange(side, dtype=np.float32)
 

@@ -12,6 +12,7 @@ Floats = NDArray[np.float32]
 _SCALES = (0.75, 1.4)
 _GREY = 0.12  # the share of views without colour
 _NOISY, _COMPRESSED = 0.08, 0.08  # the shares with sensor noise, and with JPEG's
+_FRAMED = 0.1  # the share with a dark line along some sides, as scans have
 _SPREAD = 1.0  # pixels; annotators who draw the same boundary differ by about this much
 
 
@@ -48,12 +49,23 @@ def view(example: Example, shape: tuple[int, int], rng: np.random.Generator) -> 
         return cv2.warpAffine(image, matrix, shape[::-1], flags=flags, borderMode=border)
 
     # Widening before the warp keeps one-pixel lines from aliasing.
-    wide = example.boundaries if example.soft else widened(example.boundaries, _SPREAD / scale)
+    wide = np.asarray(example.boundaries, np.float32)
+    if not example.soft:
+        wide = widened(wide, _SPREAD / scale)
+    rgb = warp(example.rgb, cv2.INTER_CUBIC)
+    if rng.random() < _FRAMED:
+        _add_frame(rgb, rng)
     return View(
-        recaptured(warp(example.rgb, cv2.INTER_CUBIC), rng),
+        recaptured(rgb, rng),
         warp(wide, cv2.INTER_LINEAR),
         warp(np.ones_like(wide), cv2.INTER_NEAREST, cv2.BORDER_CONSTANT),
     )
+
+
+def _add_frame(rgb: Pixels, rng: np.random.Generator) -> None:
+    for turns in np.flatnonzero(rng.random(4) < 0.5):
+        side = np.rot90(rgb, int(turns))[: rng.integers(1, 4)]
+        side[...] = side * rng.uniform(0, 0.7)
 
 
 def widened(lines: Floats, sigma: float = _SPREAD) -> Floats:

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from pbfast import arrays, images
 from pbfast.arrays import Array
+from pbfast.boundaries.pipeline import unthinned
 from pbfast.boundaries.planes import eight_bit
 
 Labels = NDArray[np.int32]
@@ -69,22 +70,7 @@ def labels_like(image: Array, labels: list[Labels]) -> Array:
 
 
 def _detected(image: images.Image, options: dict[str, Any]) -> list[Evidence]:
-    from pbfast import backends
-    from pbfast.boundaries import learned, pipeline
-    from pbfast.boundaries.batches import on_planes
-    from pbfast.boundaries.options import pblite_options
-
     if is_batch(image):
         return [_detected(one, options)[0] for one in image]  # type: ignore
-    o = pblite_options(image, **options)
-    picture = eight_bit(images.pixels(image, o.bgr))
-    if not o.network:
-        return [Evidence(arrays.on_host(pipeline.pblite(image, **options)), picture, False)]
-
-    def soft(planes: Any, engine: Any) -> Any:
-        cues = pipeline._cues(planes, o, engine)
-        learned.soft_map(cues, o.network, cues.sobel, engine)  # type: ignore
-        return arrays.on_host(cues.sobel / (1 + 0.5 * cues.canny))
-
-    (strength,) = on_planes(soft, image, o.bgr, o.settings.color_space, backends.choose(*o.where))
-    return [Evidence(strength, picture, True)]
+    strength, picture, _ = unthinned(image, **options)
+    return [Evidence(strength, picture, options.get("combine") != "classic")]

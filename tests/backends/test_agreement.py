@@ -10,7 +10,7 @@ from pbfast.backends.protocol import SpectralBank
 from pbfast.boundaries import convolution, gradients
 
 SPECIFICATION = backends.choose("numpy")
-FROM_THE_IMAGE = {"label_responses": (0, 2), "nearest": (0, 1), "layer": (0, 4)}  # else the first
+FROM_THE_IMAGE = {"label_responses": (0, 2), "nearest": (0, 1)}  # else the first
 
 
 def call(engine, name, arguments, out):
@@ -82,7 +82,7 @@ def test_nearest_takes_the_first_of_equal_centres(engine, rng, n, dimensions, k,
     assert (got != want).sum() <= 1
 
 
-@given(rngs, shapes, st.integers(1, 300), st.integers(1, 2))
+@given(rngs, shapes, st.integers(1, 300), st.sampled_from([1, 2, 4]))
 def test_label_responses(engine, rng, shape, k, step):
     centres = rng.normal(size=(k, 5)).astype("f") / 10
     top, out = band(rng, [-(-n // step) for n in shape], np.uint16)
@@ -156,27 +156,6 @@ def test_half_discs(engine, rng, shape, radii, orientations, count):
     top, rows = band(rng, [-(-n // 2) for n in shape], np.float32)
     out = np.tile(rows, (3, len(radii) * orientations, 1, 1))
     got, want = both(engine, "half_disc_grid", labels, discs, top, out=out)
-    np.testing.assert_allclose(got, want, atol=5e-5)
-
-
-@given(
-    rngs, shapes, st.integers(1, 3), st.integers(1, 4), st.sampled_from([0, 1, 2]), st.booleans()
-)
-def test_layer(engine, rng, shape, size, dilation, added_step, relu):
-    def normal(*shape):
-        return rng.standard_normal(shape, np.float32)
-
-    inputs, outputs = rng.integers(1, 15, 2)
-    result = [-(-n // 2) if size == 2 else n for n in shape]
-    added = normal(outputs, *(-(-n // added_step) for n in result)) if added_step else None
-    top, rows = band(rng, result, np.float32)
-    arguments = (
-        normal(inputs, *shape),
-        normal(outputs, inputs, size, size),
-        normal(outputs),
-        dilation,
-    )
-    got, want = both(engine, "layer", *arguments, added, relu, top, out=np.array([rows] * outputs))
     np.testing.assert_allclose(got, want, atol=5e-5)
 
 

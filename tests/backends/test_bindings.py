@@ -8,8 +8,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from networks import random_inputs, random_network
 
 import pbfast
+from pbfast.backends.inference.native import NativeNetwork
 from pbfast.backends.protocol import SpectralBank
 from pbfast.boundaries import convolution, gradients
 
@@ -38,16 +40,6 @@ def valid_calls():
         "hysteresis": [floats(6, 7), 0.2, 0.1, 4, floats(6, 7)],
         "half_disc_gradient": [labels(6, 7), discs, 0, floats(2, 4, 6, 7)],
         "half_disc_grid": [labels(3, 6, 7), discs, 0, floats(3, 8, 3, 4)],
-        "layer": [
-            floats(2, 6, 7),
-            floats(3, 2, 3, 3),
-            floats(3),
-            2,
-            floats(3, 3, 4),
-            True,
-            0,
-            floats(3, 6, 7),
-        ],
         "peaks": [floats(8, 7), 0.1, 0.1, 1, floats(6, 7)],
         "half_disc_product": [labels(3, 6, 7), discs, 0, floats(6, 7)],
     }
@@ -94,6 +86,38 @@ def test_a_read_only_output_is_refused(native, name):
     arguments[-1].flags.writeable = False
     with pytest.raises(ValueError, match="read-only"):
         getattr(native, name)(*arguments)
+
+
+@pytest.mark.parametrize("in_bytes", [False, True])
+def test_a_spoiled_network_or_strip_is_refused_or_harmless(native, in_bytes):
+    rng = np.random.default_rng(1)
+    network = random_network(rng, in_bytes)
+    prepared, out = NativeNetwork(native, network), np.empty((9, 21), np.float32)
+    calls = []
+    prepared.compute = lambda *arguments: calls.append(arguments)
+    prepared([cells.__getitem__ for cells in random_inputs(network, out.shape, rng)], out, 1)
+    ((spans, inputs, rings, _, _),) = calls
+
+    def run(layers=prepared.layers, spans=spans, inputs=inputs, rings=rings, out=out):
+        native.network(layers).strip(spans, inputs, rings, out, 1).work(0)
+
+    def with_one_spoiled(values):
+        for i, value in enumerate(values):
+            for bad, _ in spoiled(value):
+                yield [*values[:i], bad, *values[i + 1 :]]
+
+    run()
+    changes = [{"layers": layers} for layers in with_one_spoiled(prepared.layers)]
+    changes += [{"inputs": changed} for changed in with_one_spoiled(inputs)]
+    changes += [{"rings": changed} for changed in with_one_spoiled(rings)]
+    changes += [{"spans": bad} for bad, _ in spoiled(spans)] + [{"out": b} for b, _ in spoiled(out)]
+    refused = 0
+    for change in changes:
+        try:
+            run(**change)
+        except (ValueError, TypeError):
+            refused += 1
+    assert refused > len(changes) / 2
 
 
 def test_python_runs_while_a_kernel_does(native):

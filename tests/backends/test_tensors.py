@@ -146,7 +146,7 @@ def test_a_large_batch_goes_in_pieces(pictures, monkeypatch):
 @pytest.mark.parametrize(
     ("tensor", "cause"),
     [
-        (torch.zeros(8, 9, 3), r"\(channels, H, W\).*not 8 channels"),
+        (torch.zeros(8, 9, 5), r"\(channels, H, W\).*not 8 channels"),
         (torch.full((2, 1, 4, 4), torch.nan), "NaN"),
         (torch.zeros(0, 3, 4, 4), "empty"),
         (torch.zeros(4, 4, dtype=torch.complex64), "real numbers"),

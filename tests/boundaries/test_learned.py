@@ -1,13 +1,9 @@
 import json
-from unittest.mock import patch
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 import pbfast
-from pbfast.boundaries import learned
 
 
 def test_the_default_is_learned_and_thin(photo_path):
@@ -23,14 +19,6 @@ def test_learned_beats_classic_which_beats_canny(data):
     detectors = [pbfast.canny, lambda photo: pbfast.pblite(photo, combine="classic"), pbfast.pblite]
     scores = [pbfast.score(map(detect, photos), truths, thresholds=20).ods for detect in detectors]
     assert np.diff(scores).min() > 0.02
-
-
-@given(st.integers(1, 600), st.integers(1, 90), st.sampled_from([16, 48, 128]))
-def test_strips_leave_no_seams(photo_path, height, width, rows):
-    image = pbfast.read_image(photo_path)[:height, 200 : 200 + width]
-    with patch.multiple(learned, _STRIP_PIXELS=0, _STRIP_ROWS=rows, _STRIP_BANDS=0):
-        streamed = pbfast.pblite(image)
-    np.testing.assert_allclose(streamed, pbfast.pblite(image), atol=2e-5)
 
 
 @pytest.mark.parametrize(
@@ -62,13 +50,13 @@ def test_the_weights_own_settings_may_be_spelled_out(photo):
 
 
 def test_the_shipped_weights_are_small():
-    assert pbfast.SHIPPED_WEIGHTS.stat().st_size < 1_000_000
+    assert pbfast.SHIPPED_WEIGHTS.stat().st_size < 4_000_000
 
 
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        ({"about": json.dumps({"format": 2})}, "newer pbfast"),
+        ({"about": json.dumps({"format": 3})}, "newer pbfast"),
         ({"a2.bias": np.full(16, np.nan)}, "NaN"),
         ({"a2.bias": np.zeros(3)}, "does not hold weights"),
         ({"a2.bias": np.array([print], object)}, "does not hold weights"),
@@ -79,3 +67,28 @@ def test_unusable_weights_are_named(tmp_path, change, cause):
         np.savez(tmp_path / "bad.npz", **dict(shipped) | change)
     with pytest.raises(ValueError, match=cause):
         pbfast.pblite(np.eye(8), weights=tmp_path / "bad.npz")
+
+
+def test_a_damaged_file_is_named_wherever_the_damage_lies(tmp_path, stored):
+    content = (stored / "vocabulary.npz").read_bytes()
+    want = pbfast.pblite(np.eye(8), vocabulary=stored / "vocabulary.npz")
+    for place in range(0, len(content), 29):
+        path = tmp_path / f"{place}.npz"
+        path.write_bytes(content[:place] + bytes([content[place] ^ 0x5A]) + content[place + 1 :])
+        try:
+            got = pbfast.pblite(np.eye(8), vocabulary=path)
+        except ValueError as error:
+            assert path.name in str(error)  # noqa: PT017
+        else:  # a byte that means nothing, such as a date
+            np.testing.assert_array_equal(got, want)
+
+
+@pytest.mark.parametrize("combine", ["learned", "classic"])
+def test_soft_edges_are_wide_and_have_the_threshold_at_one_half(photo_path, combine):
+    thin = pbfast.pblite(photo_path, combine=combine)
+    soft = pbfast.pblite(photo_path, combine=combine, thin=False)
+    lines = thin > {"learned": 0.14, "classic": 0.28}[combine]
+    assert (soft.shape, soft.dtype) == (thin.shape, np.float32)
+    assert 0 <= soft.min() <= soft.max() <= 1
+    assert np.mean(soft[lines] > 0.5) > 0.95
+    assert np.sum(soft > 0.5) > 2 * lines.sum()

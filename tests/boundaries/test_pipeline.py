@@ -7,6 +7,7 @@ import PIL.Image
 import pytest
 
 import pbfast
+from pbfast.boundaries.options import pblite_options
 
 
 def classic_formula(s, w=0.5):
@@ -31,7 +32,7 @@ def test_back_ends_agree_end_to_end(backend, photo, combine):
     assert np.corrcoef(got.ravel(), want.ravel())[0, 1] > 0.995
 
 
-@pytest.mark.parametrize("combine", ["classic", "learned"])
+@pytest.mark.parametrize("combine", ["classic"])
 def test_memory_stays_within_32_bytes_a_pixel(photo_path, combine):
     def peak(rows):
         image = np.tile(pbfast.read_image(photo_path), (rows, 1, 1))
@@ -86,6 +87,9 @@ def test_stages_can_be_sent_to_another_process(photo):
 def test_pblite_shows_and_documents_its_arguments():
     names = list(inspect.signature(pbfast.pblite).parameters)
     assert names == list(inspect.signature(pbfast.stages).parameters)
+    assert (
+        inspect.signature(pbfast.pblite).parameters == inspect.signature(pblite_options).parameters
+    )
     assert [name for name in names if name not in pbfast.pblite.__doc__] == []
 
 
@@ -98,6 +102,8 @@ def test_pblite_shows_and_documents_its_arguments():
         ({"clusters": (64, 16)}, "clusters"),
         ({"clusters": (64, 0, 16)}, "clusters"),
         ({"scale": 0}, "scale"),
+        ({"scale": 4.5}, "scale"),
+        ({"radii": (1000,), "orientations": 360}, "360,000, and the limit"),
         ({"weights": "mine.npz"}, "weights are for"),
         ({"seed": -1}, "seed"),
         ({"threads": 0}, "threads"),

@@ -1,3 +1,4 @@
+import re
 import sys
 
 import numpy as np
@@ -16,13 +17,15 @@ def folders(tmp_path, photo):
 
 def test_fitted_weights_serve_detect_and_are_not_overwritten(run, tmp_path, photo):
     command = "fit images masks --regions --steps 2 --radii 4,8 --orientations 4 -o w.npz"
-    assert run(command) == (False, "fitted on 1 images: w.npz\n")
-    assert not run("detect images --weights w.npz -o out")[0]
+    failed, printed = run(command)
+    assert not failed
+    assert re.fullmatch(
+        r"ODS on the training images: 0\.\d+; .*\nfitted on 1 image: w.npz\n", printed
+    )
+    assert not run("detect images --weights w.npz -o out --format npy")[0]
     stages = pbfast.stages(photo, weights=tmp_path / "w.npz")
     assert stages.texton_gradient.shape[:2] == (2, 4)
-    np.testing.assert_allclose(
-        pbfast.read_image(tmp_path / "out/a.png"), stages.pb * 255, atol=0.501
-    )
+    np.testing.assert_array_equal(np.load(tmp_path / "out/a.npy"), stages.pb)
     assert "--overwrite" in run(command)[1]
 
 

@@ -14,14 +14,13 @@ from pbfast.backends.protocol import (
     SpectralBank,
 )
 
-_NOTHING = np.empty((0, 0, 0), np.float32)
-
 
 class Kernels(PortableKernels):
     color_planes = staticmethod(edges.color_planes)
     _thin = staticmethod(edges.thin)
     hysteresis = staticmethod(edges.hysteresis)
     peaks = staticmethod(edges.peaks)
+    convolve_cells = staticmethod(convolve.convolve_cells)
     nearest = staticmethod(kmeans.nearest)
     seed_centres = staticmethod(kmeans.seed_centres)
     minibatches = staticmethod(kmeans.minibatches)
@@ -31,21 +30,6 @@ class Kernels(PortableKernels):
 
     def correlate_blocks(self, plane: Floats, bank: SpectralBank, top: int, out: Floats) -> None:
         convolve.correlate_blocks(plane, *bank, top, out)
-
-    def layer(
-        self,
-        source: Floats,
-        kernel: Floats,
-        bias: Floats,
-        dilation: int,
-        added: Floats | None,
-        relu: bool,
-        top: int,
-        out: Floats,
-    ) -> None:
-        weights, least = kernel.reshape(len(kernel), -1), 0 if relu else -np.inf
-        addend = _NOTHING if added is None else added
-        convolve.layer(source, weights, bias, dilation, addend, least, top, out)
 
     def _chi_squared(
         self, labels: Labels, discs: DiscOutlines, top: int, wanted: NDArray[np.bool], pooled: bool

@@ -1,17 +1,17 @@
-"""Correlation and the network's layers, all as weighted sums of rows in register tiles."""
+"""Correlation, as weighted sums of rows, and the network's convolutions; all in register tiles."""
 
 from typing import Any
 
 import numpy as np
 from numba import types
 
+from pbfast.backends.inference.packing import BLOCK
 from pbfast.backends.numba.compiler import fills, inner, kernel, reads
-from pbfast.backends.numba.vectors import LANES, like, line, load, store
+from pbfast.backends.numba.vectors import LANES, like, line, load, load_block, store
 from pbfast.backends.protocol import Floats, Indices
 
 _STRIP = 512  # columns whose rows stay in cache from one pass to the next
 _BLOCK_COLUMNS, _BLOCK_FILTERS = 256, 4
-_SLAB_PIXELS = 1536
 
 
 @inner
@@ -156,59 +156,43 @@ def correlate_blocks(
                         copy(block[r * pitch :], line(out[first + i, y + r])[left : left + w])
 
 
-@kernel(reads(3), reads(2), reads(1), types.intp, reads(3), types.float32, types.intp, fills(3))
-def layer(
-    source: Floats,
-    weights: Floats,
-    bias: Floats,
-    dilation: int,
-    added: Floats,
-    least: float,
-    top: int,
-    out: Floats,
-) -> None:
-    """A slab of rows, with its padding, is read as one long row, and each tap at an offset."""
-    (channels, height, wide), (_, band, width) = source.shape, out.shape
-    taps = weights.shape[1] // channels
-    halving, margin = taps == 4, dilation * (taps == 9)
-    doubled = added.shape[2] != width or added.shape[1] != (height + halving) >> halving
-    row_pitch, planes = width + margin, 4 * channels if halving else channels
-    slab = min(max(_SLAB_PIXELS // row_pitch, 2 * margin + 1), band)
-    pitch = pitch_for((slab + 2 * margin) * row_pitch + 2 * margin + LANES)
-    padded, sums = (
-        aligned_zeros(planes * pitch, np.float32),
-        aligned_zeros(len(out) * pitch, np.float32),
-    )
-    starts, spread = np.empty(channels * taps, np.intp), np.zeros(width + 1, np.float32)
-    for t in range(len(starts)):
-        shift = t % taps // 3 * row_pitch + t % 3
-        starts[t] = (t if halving else t // taps) * pitch + margin * shift
-    for first in range(0, band, slab):
-        rows = min(slab, band - first)
-        for p in range(planes):
-            for y in range(rows + 2 * margin):
-                target = line(padded)[p * pitch + y * row_pitch + margin :][:width]
-                at = 2 * (top + first + y) + p // 2 % 2 if halving else top + first + y - margin
-                if not 0 <= at < height:
-                    target[:] = 0
-                elif halving:
-                    row = line(source[p // 4, at])[p % 2 :]
-                    for x in range((wide + 1 - p % 2) // 2):
-                        target[x] = row[2 * np.uintp(x)]
-                else:
-                    copy(line(source[p, at]), target)
-        _weighted_sums(padded, starts, weights, rows * row_pitch, sums, pitch)
-        for c in range(len(out)):
-            offset = bias[c]
-            for y in range(rows):
-                if len(added):
-                    row = line(added[c, (top + first + y) >> doubled])
-                    if doubled:
-                        for x in range(len(row)):
-                            spread[2 * np.uintp(x)] = spread[2 * np.uintp(x) + 1] = row[x]
-                    else:
-                        copy(row, spread[:width])
-                summed, target = line(sums)[c * pitch + y * row_pitch :], line(out[c, first + y])
-                for x in range(width):
-                    value = summed[x] + spread[x] + offset
-                    target[x] = value if value > least else least
+@kernel(reads(3), reads(5), types.intp, types.intp, fills(3))
+def convolve_cells(window: Floats, packed: Floats, stride: int, dilation: int, out: Floats) -> None:
+    """`inference.portable.Convolve`, for eight cells and one block of outputs at a time.
+
+    All three arrays are contiguous. A tile that overhangs the row repeats its last cell.
+    """
+    blocks, size, _, terms, _ = packed.shape
+    rows, columns, outputs = out.shape
+    _, width, cell = window.shape
+    values = line(window[0, 0])
+    zero = like(load_block(packed, 0), 0)
+    for block in range(blocks):
+        for y in range(rows):
+            for x in range(0, columns, 8):
+                xs = _eight_cells(x, columns - 1)
+                jump = stride * cell
+                a = b = c = d = e = f = g = h = zero
+                at = block * size * size * terms * BLOCK
+                for tap in range(size * size):
+                    dy, dx = tap // size * dilation, tap % size * dilation
+                    first = ((y * stride + dy) * width + dx) * cell
+                    for t in range(first, first + terms):
+                        weights = load_block(packed, at)
+                        at += BLOCK
+                        a += weights * values[np.uintp(t + xs[0] * jump)]
+                        b += weights * values[np.uintp(t + xs[1] * jump)]
+                        c += weights * values[np.uintp(t + xs[2] * jump)]
+                        d += weights * values[np.uintp(t + xs[3] * jump)]
+                        e += weights * values[np.uintp(t + xs[4] * jump)]
+                        f += weights * values[np.uintp(t + xs[5] * jump)]
+                        g += weights * values[np.uintp(t + xs[6] * jump)]
+                        h += weights * values[np.uintp(t + xs[7] * jump)]
+                for i, sums in enumerate((a, b, c, d, e, f, g, h)):
+                    store(out, (y * columns + xs[i]) * outputs + block * BLOCK, sums)
+
+
+@inner
+def _eight_cells(x: int, last: int) -> tuple[int, ...]:
+    first_four = x, min(x + 1, last), min(x + 2, last), min(x + 3, last)
+    return (*first_four, min(x + 4, last), min(x + 5, last), min(x + 6, last), min(x + 7, last))

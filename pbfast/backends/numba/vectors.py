@@ -13,6 +13,8 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
+from pbfast.backends.inference.packing import BLOCK
+
 _FEATURES = binding.get_host_cpu_features()
 INSTRUCTION_SET = (
     "avx512" if _FEATURES.get("avx512f") else "avx2" if _FEATURES.get("avx2") else "baseline"
@@ -61,7 +63,9 @@ def _loader(lanes: int) -> Any:
     return _operation(load)
 
 
-load, load_slots = _loader(LANES), _loader(SLOTS)
+load = _loader(LANES)
+load_slots = _loader(SLOTS)
+load_block = _loader(BLOCK)
 
 
 @_operation

@@ -6,7 +6,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from pbfast.network.layers import Architecture, Layer
+from pbfast.convnet.layers import Architecture, Layer
+from pbfast.convnet.network import PIXEL_SCALE, PIXEL_ZERO, Floats, Network
 
 _PRIOR = -3.0  # the logit of a boundary before any evidence
 
@@ -18,9 +19,27 @@ class NetworkModule(nn.Module):
         self.architecture = architecture
         self.kernels, self.biases = nn.ParameterDict(), nn.ParameterDict()
         for layer in architecture.convolutions:
-            kernel = torch.zeros(architecture.kernel_shape(layer))
+            kernel = torch.zeros(architecture.kernel_shape(layer), device="cpu")
             self.kernels[layer.name] = kernel.contiguous(memory_format=torch.channels_last)
-            self.biases[layer.name] = torch.zeros(layer.channels)
+            self.biases[layer.name] = torch.zeros(layer.channels, device="cpu")
+
+    @classmethod
+    def of(cls, network: Network) -> "NetworkModule":
+        module = cls(network.architecture)
+        state = {f"kernels.{name}": kernel for name, kernel in network.kernels.items()}
+        state |= {f"biases.{name}": bias for name, bias in network.biases.items()}
+        module.load_state_dict(
+            {name: torch.tensor(values, device="cpu") for name, values in state.items()}
+        )
+        return module
+
+    def network(self, map_scales: dict[str, Floats] | None = None) -> Network:
+        """A copy of the weights, as a file would hold them."""
+        kernels, biases = (
+            {name: values.numpy(force=True).copy() for name, values in parameters.items()}
+            for parameters in (self.kernels, self.biases)
+        )
+        return Network(self.architecture, kernels, biases, map_scales).rounded()
 
     @torch.no_grad()
     def randomise(self, seed: int) -> None:
@@ -43,7 +62,9 @@ class NetworkModule(nn.Module):
         """The inputs, and the result of every layer."""
         maps = dict(inputs)
         for layer in self.architecture.layers:
-            maps[layer.name] = self.apply_layer(layer, maps[layer.source], maps.get(layer.add or ""))
+            maps[layer.name] = self.apply_layer(
+                layer, maps[layer.source], maps.get(layer.add or "")
+            )
         return maps
 
     def apply_layer(self, layer: Layer, source: Tensor, added: Tensor | None) -> Tensor:
@@ -62,6 +83,13 @@ class NetworkModule(nn.Module):
                 added = _shuffled(added)
             sums += added[..., : sums.shape[2], : sums.shape[3]]
         return sums.relu_() if layer.relu else sums
+
+
+def pixel_input(levels: Tensor) -> Tensor:
+    """The "pixels" input, (N, 4, H, W), from floating-point (N, 3, H, W) of 0 to 255."""
+    colours = (levels - PIXEL_ZERO) * PIXEL_SCALE
+    with_ones = functional.pad(colours.permute(0, 2, 3, 1), (0, 1), value=1.0)
+    return with_ones.permute(0, 3, 1, 2)  # with channels last in memory, as the kernels are
 
 
 def _may_have_an_odd_side(source: Tensor) -> bool:

@@ -3,7 +3,7 @@
 A name's letter gives its step: a 2, b 4, c 8, d 16 and e 32.
 """
 
-from pbfast.network.layers import Architecture, Input, Layer
+from pbfast.convnet.layers import Architecture, Input, Layer
 
 PIXELS = Input("pixels", 4, 1)
 GRADIENT_STEP = 8
@@ -53,6 +53,11 @@ _DECODER = (
 )
 
 
+def inputs(gradients: int) -> tuple[Input, ...]:
+    """Those of the default, which are the ones that fit in 8 bits."""
+    return PIXELS, Input("gradients", gradients, GRADIENT_STEP)
+
+
 def default(gradients: int) -> Architecture:
     """Reads the pixels, and so many channels of Tg, Bg and Cg together."""
     middle = (
@@ -65,8 +70,7 @@ def default(gradients: int) -> Architecture:
         Layer("d2", "d1", 96, size=3, add="e1", upsample="shuffle"),
         Layer("d3", "d2", 96, size=3),
     )
-    inputs = PIXELS, Input("gradients", gradients, GRADIENT_STEP)
-    return Architecture(inputs, _DETAIL + RESNET + middle + _DECODER)
+    return Architecture(inputs(gradients), _DETAIL + RESNET + middle + _DECODER)
 
 
 def on_backbone(features: int) -> Architecture:
@@ -79,5 +83,6 @@ def on_backbone(features: int) -> Architecture:
         Layer("d2", "d1", 192, size=3),
         Layer("d3", "d2", 192, size=3, add="d1"),
     )
-    inputs = PIXELS, Input("features", features, FEATURE_STEP)
-    return Architecture(inputs, _DETAIL + middle + _DECODER)
+    return Architecture(
+        (PIXELS, Input("features", features, FEATURE_STEP)), _DETAIL + middle + _DECODER
+    )
