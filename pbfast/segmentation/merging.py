@@ -24,7 +24,8 @@ DEFAULT_LEVEL = 0.25
 _COLOR_WEIGHT = 0.2  # of the distance between two regions' colours, beside their border's strength
 _SMALL_AREA = 1000  # in pixels of the network's map; smaller regions merge sooner
 _CELLS_PER_SUPERPIXEL = 2
-_EVENNESS = 0.05  # added to each border's strength: more gives superpixels of more equal size
+_SUPERPIXEL_COLOR_WEIGHT = 0.4
+_EVENNESS = 0.045  # added to each border's strength: more gives superpixels of more equal size
 
 
 @dataclass(frozen=True, eq=False)
@@ -164,5 +165,6 @@ def superpixels_of(evidence: Evidence, n: int) -> Labels:
     if n > pixels:
         raise ValueError(f"n is {n}, but the picture has only {pixels} pixels")
     basins = find_basins(evidence, at_least=min(_CELLS_PER_SUPERPIXEL * n, pixels))
-    merges, _ = basins.graph(basins.strength, _COLOR_WEIGHT).merge_by_volume(n, _EVENNESS)
+    graph = basins.graph(basins.strength, _SUPERPIXEL_COLOR_WEIGHT)
+    merges, _ = graph.merge_by_volume(n, _EVENNESS)
     return relabelled(basins.labels, regions_after(merges, len(basins)))
