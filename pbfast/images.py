@@ -26,21 +26,13 @@ def read_image(path: FilePath, page: int | None = None) -> NDArray[Any]:
     Transparent parts get a shade that stands out from the rest. A GeoTIFF with no-data gives a
     masked array. A file with several pages or frames needs `page`, counted from 0.
     """
-    with decoding.reading(path) as reader:
-        count = reader.header.pages
-        if page is None and count > 1:
-            raise ValueError(
-                f"{path} has {count} pages; choose one with read_image(path, page=...)"
-            )
-        number = checks.integer(page or 0, f"for {path}, page", 0, count - 1)
-        return _shown(reader.page(number))
+    return _shown(decoding.one_page(path, page))
 
 
 def pages(path: FilePath) -> Iterator[NDArray[Any]]:
     """`read_image` of each page, in one pass through the file."""
-    with decoding.reading(path) as reader:
-        for number in range(reader.header.pages):
-            yield _shown(reader.page(number))
+    for page in decoding.all_pages(path):
+        yield _shown(page)
 
 
 class Maps:
@@ -77,16 +69,16 @@ def pixels_and_no_data(image: Image, bgr: bool = False) -> tuple[Array, Array | 
 
 def strength(image: Image, name: str) -> NDArray[np.float32]:
     """A map of 0 to 1, 0 to 255 or 0 to 65535 as float32 (H, W) in [0, 1]."""
-    values = map_values(image, name)
-    return in_unit_range(values, map_scale(values, name))
+    array = map_pixels(image, name)
+    return in_unit_range(array, map_scale(array, name))
 
 
-def map_values(image: Image, name: str) -> NDArray[Any]:
-    """(H, W), from an image or a .npy or .mat file. No-data is 0."""
+def map_pixels(image: Image, name: str) -> NDArray[Any]:
+    """`pixels` of a map, from an image or a .npy or .mat file. No-data is 0."""
     stored = stored_map(image)
     if isinstance(stored, np.ma.MaskedArray):
         stored = stored.filled(0)
-    return np.asarray(pixels(stored, name=f"the {name} map").max(2))
+    return np.asarray(pixels(stored, name=f"the {name} map"))
 
 
 def stored_map(image: Image) -> Any:
@@ -104,8 +96,9 @@ def map_scale(values: NDArray[Any], name: str) -> int:
     return full_scale(ends, f"the {name} map")
 
 
-def in_unit_range(values: NDArray[Any], scale: int) -> NDArray[np.float32]:
-    return np.ascontiguousarray(values / np.float32(scale), np.float32).clip(0, 1)
+def in_unit_range(array: NDArray[Any], scale: int) -> NDArray[np.float32]:
+    """(H, W) from a map's pixels and the value of white."""
+    return np.ascontiguousarray(array.max(2) / np.float32(scale), np.float32).clip(0, 1)
 
 
 def full_scale(array: NDArray[Any], name: str) -> int:

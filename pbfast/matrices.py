@@ -8,6 +8,7 @@ from typing import Any, BinaryIO
 import numpy as np
 from numpy.typing import NDArray
 
+from pbfast.decoding import check_size
 from pbfast.files import FilePath
 
 SUFFIXES = {".npy", ".mat"}
@@ -16,24 +17,29 @@ SUFFIXES = {".npy", ".mat"}
 def read(path: FilePath) -> NDArray[Any]:
     if Path(path).suffix.lower() == ".mat":
         return only_matrix(variables(path), path)
-    with _opened(path) as file:
+    with _opened(path, "a NumPy file") as file:
         return np.lib.format.read_array(file)
 
 
 def variables(path: FilePath) -> dict[str, Any]:
     """Those of a .mat file. Cells and structures are arrays, as SciPy gives them."""
     from scipy.io import loadmat, matlab
-    from scipy.sparse import issparse
 
-    with _opened(path) as file:
+    with _opened(path, "a BSDS file or MATLAB matrix that can be read") as file:
         if matlab.matfile_version(file)[0] == 2:
             raise ValueError("it is in MATLAB's format 7.3; save it with -v7")
         found = loadmat(file)
-    return {
-        name: value.toarray() if issparse(value) else value
-        for name, value in found.items()
-        if not name.startswith("__")
-    }
+    return {name: full(value) for name, value in found.items() if not name.startswith("__")}
+
+
+def full(value: Any) -> Any:
+    """A sparse matrix as an array, and any other value as it is."""
+    from scipy.sparse import issparse
+
+    if not issparse(value):
+        return value
+    check_size(*value.shape)
+    return value.toarray()
 
 
 def only_matrix(found: dict[str, Any], path: FilePath) -> NDArray[Any]:
@@ -52,9 +58,9 @@ def only_matrix(found: dict[str, Any], path: FilePath) -> NDArray[Any]:
 
 
 @contextmanager
-def _opened(path: FilePath) -> Iterator[BinaryIO]:
+def _opened(path: FilePath, kind: str) -> Iterator[BinaryIO]:
     with Path(path).open("rb") as file:
         try:
             yield file
         except Exception as error:  # SciPy raises a dozen types for damaged files
-            raise ValueError(f"cannot read {path}: {error}") from error
+            raise ValueError(f"{path} is not {kind}: {error}") from error

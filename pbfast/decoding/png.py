@@ -3,7 +3,6 @@
 import os
 import struct
 import zlib
-from functools import cache
 from io import BytesIO
 from typing import BinaryIO
 
@@ -11,12 +10,12 @@ import numpy as np
 import PIL.Image
 
 from pbfast.decoding import pillow
-from pbfast.decoding.pages import Page, Reader, check_size, upright
+from pbfast.decoding.pages import Header, Page, Reader, check_size, upright
 
 SUFFIXES = {".png", ".apng"}
 
 _SIGNATURE = b"\x89PNG\r\n\x1a\n"
-_DEPTH_OFFSET = 24
+_SIZE_OFFSET = 16
 _PICTURE_CHUNKS = {b"IHDR", b"PLTE", b"tRNS", b"IDAT", b"IEND", b"acTL", b"fcTL", b"fdAT"}
 _EXIF_AS_TEXT = b"Raw profile type exif\0"  # ImageMagick's form
 _LARGEST_EXIF = 1 << 18  # bytes
@@ -28,19 +27,22 @@ def accepts(signature: bytes) -> bool:
 
 def read(file: BinaryIO) -> Reader:
     start = _without_metadata(file, with_pixels=False)
-    header = pillow.read(BytesIO(start)).header
+    if len(start) < _SIZE_OFFSET + 9:
+        raise ValueError("it is cut short")
+    width, height, depth = struct.unpack_from(">IIB", start, _SIZE_OFFSET)
+    count = pillow.read(BytesIO(start)).header.pages if b"acTL" in start else 1
 
-    @cache
-    def whole() -> Reader:
-        return pillow.read(BytesIO(_without_metadata(file, with_pixels=True)))
+    whole: Reader | None = None
 
     def page(number: int) -> Page:
-        check_size(header.height, header.width)
-        if start[_DEPTH_OFFSET] == 16 and header.pages == 1:
+        nonlocal whole
+        check_size(height, width)
+        if depth == 16 and count == 1:
             return _sixteen_bits(_without_metadata(file, with_pixels=True))
-        return whole().page(number)
+        whole = whole or pillow.read(BytesIO(_without_metadata(file, with_pixels=True)))
+        return whole.page(number)
 
-    return Reader(header, page)
+    return Reader(Header(count, height, width), page)
 
 
 def _sixteen_bits(content: bytes) -> Page:

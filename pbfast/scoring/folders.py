@@ -1,29 +1,36 @@
 """Matching the files of a folder to those of its ground truth, by name.
 
-An image's ground truth is NAME.mat, NAME.png (or any other image format), or a folder NAME with
-one map for each annotator. Subfolders are searched.
+An image's ground truth is NAME.mat, NAME.npy, NAME.png (or any other image format), or a folder
+NAME with one map for each annotator. Subfolders are searched.
 """
 
 from collections.abc import Collection
 from pathlib import Path
 
-from pbfast import decoding, files, images
+from pbfast import files, images
 
 
-def pairs(folder: Path, truth: Path, only: Collection[str] | None = None) -> dict[Path, list[Path]]:
-    """Each file of `folder` with its ground truth, of which none may be left over.
+def pairs(
+    folder: Path, truth: Path, only: Collection[str] | None = None, spare_labels: bool = False
+) -> dict[Path, list[Path]]:
+    """Each file of `folder` with its ground truth.
 
-    `only` names the images to take.
+    `only` names the images to take. Ground truth without an image is an error, unless
+    `spare_labels` allows it.
     """
     given = files.ByStem(folder, images.map_suffixes())
     truths: dict[str, list[Path]] = {}
-    for file in files.under(truth, decoding.suffixes() | {".mat"}):
+    for file in files.under(truth, images.map_suffixes()):
         in_own_folder = file.parent != truth and file.parent.name in given.files
         name = file.parent.name if in_own_folder else file.stem
         if name in truths and not in_own_folder:
             raise ValueError(f"{truths[name][0]} and {file} are both the ground truth of {name}")
         truths.setdefault(name, []).append(file)
-    names = sorted(given.files.keys() | truths.keys() if only is None else set(only))
+    spare = truths.keys() - given.files.keys()
+    if only is None and spare and spare_labels:
+        files.log.warning("passed over %d labels in %s that have no image", len(spare), truth)
+        spare = set()
+    names = sorted(given.files.keys() | spare if only is None else set(only))
     if not names:
         raise ValueError(f"no images in {folder}")
     for name in names:

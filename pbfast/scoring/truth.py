@@ -1,4 +1,4 @@
-"""Ground truth: one boundary map for each annotator of an image."""
+"""Ground truth, in the forms in which it is published, as a boundary map for each annotator."""
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
@@ -10,14 +10,12 @@ import numpy as np
 import PIL.Image
 from numpy.typing import NDArray
 
-from pbfast import images
+from pbfast import images, matrices
 from pbfast.files import FilePath
-from pbfast.scoring._matching import thin
+from pbfast.scoring import labels, lines
 
-# One annotator's map, a BSDS .mat file of several, a stack of maps, or a list of any of these.
+# One annotator's map, their mean, a .mat file, a stack of maps, or a list of any of these.
 Truth = images.Image | Sequence[images.Image]
-
-_WIDEST_BRUSH = 10  # pixels
 
 
 def paired(
@@ -41,63 +39,78 @@ def named(image: images.Image, index: int) -> Iterator[None]:
         raise ValueError(f"{name}: {error}") from error
 
 
-def annotators(truth: Truth, shape: tuple[int, ...], regions: bool) -> list[NDArray[np.bool_]]:
-    """`boundaries`, checked against the shape of the image."""
-    found = boundaries(truth, regions)
-    if not found:
-        raise ValueError("it has no ground truth")
-    for lines in found:
-        if lines.shape != shape:
-            raise ValueError(f"it has shape {shape}, but its ground truth has {lines.shape}")
-    return found
-
-
 def boundaries(truth: Truth, regions: bool = False) -> list[NDArray[np.bool_]]:
     """Each annotator's bool (H, W) map. With `regions`, images are label maps."""
-    if isinstance(truth, str | os.PathLike):
-        if Path(truth).suffix.lower() == ".mat":
-            return _read_mat(truth)
-    elif not isinstance(truth, PIL.Image.Image) and not _is_one_map(truth):
-        parts: Any = truth
-        return [found for part in parts for found in boundaries(part, regions)]
-    one: Any = truth
-    return [_borders(images.pixels(one, name="the label map")) if regions else _lines(one)]
+    return [one for drawing in _drawings(truth, regions) for one in lines.separated(drawing)]
+
+
+def annotators(truth: Truth, shape: tuple[int, ...], regions: bool) -> list[NDArray[np.bool_]]:
+    """`boundaries`, checked against the shape of the image."""
+    return _checked(boundaries(truth, regions), shape)
+
+
+def annotators_mean(truth: Truth, shape: tuple[int, ...], regions: bool) -> NDArray[np.float32]:
+    """(H, W): the share of the annotators who drew each pixel."""
+    drawings = _checked(list(_drawings(truth, regions)), shape)
+    return np.asarray(np.mean(drawings, axis=0, dtype=np.float32))
+
+
+def _checked(maps: list[NDArray[Any]], shape: tuple[int, ...]) -> list[NDArray[Any]]:
+    if not maps:
+        raise ValueError("it has no ground truth")
+    for one in maps:
+        if one.shape != shape:
+            raise ValueError(f"it has shape {shape}, but its ground truth has {one.shape}")
+    return maps
+
+
+def _drawings(truth: Any, regions: bool) -> Iterator[NDArray[Any]]:
+    """(H, W) maps: bool for one annotator, and floating-point for a mean of several."""
+    if isinstance(truth, str | os.PathLike) and Path(truth).suffix.lower() == ".mat":
+        yield from _of_mat_file(truth, regions)
+    elif isinstance(truth, str | os.PathLike) and Path(truth).suffix.lower() == ".npy":
+        yield from _drawings(matrices.read(truth), regions)
+    elif _is_one_map(truth):
+        yield labels.borders(truth) if regions else lines.drawn(truth)
+    else:
+        for part in truth:
+            yield from _drawings(part, regions)
 
 
 def _is_one_map(truth: Any) -> bool:
+    if isinstance(truth, str | os.PathLike | PIL.Image.Image):
+        return True
     if isinstance(truth, list | tuple):
         return len(truth) > 0 and isinstance(truth[0], list | tuple) and np.ndim(truth[0]) == 1
     return np.ndim(truth) != 3 or np.shape(truth)[2] <= 4
 
 
-def _lines(image: images.Image) -> NDArray[np.bool_]:
-    strength = images.strength(image, "ground-truth")
-    lines = strength > strength.max() / 2
-    # Predictions are thinned, so a line drawn with a wide brush could never be matched in full.
-    solid = lines[1:, 1:] & lines[1:, :-1] & lines[:-1, 1:] & lines[:-1, :-1]
-    thinned = thin(lines) if solid.sum() > lines.sum() / 10 else lines
-    if lines.mean() > 0.5 or lines.sum() > _WIDEST_BRUSH * thinned.sum():
-        raise ValueError(
-            "its ground truth has filled white areas: give white lines on black, "
-            "or masks and label maps with regions=True (--regions)"
-        )
-    return thinned
+def _of_mat_file(path: FilePath, regions: bool) -> Iterator[NDArray[Any]]:
+    variables = matrices.variables(path)
+    if "groundTruth" in variables:
+        return _of_matlab_value(variables["groundTruth"], regions)
+    nested = [value for value in variables.values() if value.dtype.kind in "OV"]
+    if len(nested) == 1:
+        return _of_matlab_value(nested[0], regions)
+    return _of_matlab_value(matrices.only_matrix(variables, path), regions)
 
 
-def _borders(labels: NDArray[Any]) -> NDArray[np.bool_]:
-    borders = np.zeros(labels.shape[:2], bool)
-    borders[:-1] = (labels[1:] != labels[:-1]).any(2)
-    borders[:, :-1] |= (labels[:, 1:] != labels[:, :-1]).any(2)
-    return thin(borders)
-
-
-def _read_mat(path: FilePath) -> list[NDArray[np.bool_]]:
-    from scipy.io import loadmat
-
-    with Path(path).open("rb") as file:
-        try:
-            return [cell["Boundaries"][0, 0] != 0 for cell in loadmat(file)["groundTruth"].ravel()]
-        except Exception as error:  # SciPy raises a dozen types for damaged files
-            raise ValueError(
-                f"{path} is not a BSDS file with groundTruth.Boundaries: {error}"
-            ) from error
+def _of_matlab_value(value: Any, regions: bool) -> Iterator[NDArray[Any]]:
+    """A matrix, a stack or cell array of them, or structures as in BSDS and SBD."""
+    value = matrices.full(value)
+    fields = value.dtype.names or ()
+    if "Boundaries" in fields:
+        for stored in value["Boundaries"].ravel():
+            if stored.dtype.kind == "O":  # SBD has a map for each class of object
+                stored = sum(map(matrices.full, stored.ravel())) > 0
+            yield lines.drawn(matrices.full(stored))
+    elif "Segmentation" in fields:
+        yield from map(labels.borders, value["Segmentation"].ravel())
+    elif fields:
+        raise ValueError("the structure of its ground truth has no Boundaries or Segmentation")
+    elif value.dtype.kind == "O":
+        for cell in value.ravel():
+            yield from _of_matlab_value(cell, regions)
+    else:
+        for matrix in np.moveaxis(np.atleast_3d(value), 2, 0):
+            yield from _drawings(matrix, regions)

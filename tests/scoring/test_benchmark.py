@@ -82,7 +82,6 @@ def test_suppression_separates_thick_ridges():
     ("maps", "truths", "cause"),
     [
         ([1 - line(5)], [line(5)], "image 0: the map is mostly white"),
-        ([line(5)], [1 - line(5)], "white lines on black"),
         ([line(5)], [line(range(60))], "regions=True"),
         ([line(5), line(5)[1:]], [line(5)] * 2, "image 1: it has shape"),
         ([line(5)], [line(5)] * 2, "1 images, and ground truth for 2"),

@@ -1,0 +1,124 @@
+"""Ground truth that is a mask or a label map, whose borders are the boundaries."""
+
+import os
+from typing import Any
+
+import numpy as np
+import PIL.Image
+from numpy.typing import NDArray
+
+from pbfast import decoding, images
+from pbfast.scoring._matching import thin
+
+_VOID = 255
+_VOID_COLOR = (224, 224, 192)  # in Pascal VOC's palette
+_WIDEST_VOID = 12  # pixels; a wider area is a region of its own
+_FEW_CLASSES = 64  # where all other labels are lower, 255 is no class
+
+_SPECKS = 0.15  # the share of border pixels that may be unlike their neighbours in a clean map
+_SAME_COLOR = 24  # levels by which JPEG may change a flat colour
+
+
+def borders(image: images.Image) -> NDArray[np.bool_]:
+    labels = _stored_labels(image)
+    if _is_blurred(labels):
+        labels = _restored(labels)
+    elif (void := _void_rim(labels)) is not None:
+        labels = _from_nearest(labels, void)
+    down, across = _differences(labels)
+    return thin(np.pad(down, [(0, 1), (0, 0)]) | np.pad(across, [(0, 0), (0, 1)]))
+
+
+def _stored_labels(image: images.Image) -> NDArray[Any]:
+    """(H, W, C). With a palette the indices are the labels, and no-data is a label too."""
+    stored = images.stored_map(image)
+    indices = None
+    if isinstance(image, str | os.PathLike):
+        indices = decoding.first_page(image).indices
+    elif isinstance(image, PIL.Image.Image):
+        indices = decoding.from_pil(image).indices
+    if isinstance(stored, np.ma.MaskedArray):
+        stored = np.nan_to_num(stored.data, nan=-1)
+    return np.asarray(images.pixels(stored if indices is None else indices, name="the label map"))
+
+
+def _differences(labels: NDArray[Any]) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+    """Where a pixel differs from the one below it, and from the one to its right."""
+    down, across = labels[1:] != labels[:-1], labels[:, 1:] != labels[:, :-1]
+    return np.asarray(down.any(2)), np.asarray(across.any(2))
+
+
+def _void_rim(labels: NDArray[Any]) -> NDArray[np.bool_] | None:
+    """The narrow band of undecided pixels that Pascal VOC and others leave between regions."""
+    import cv2
+
+    is_color = labels.shape[2] == 3 and np.ptp(labels, axis=2).any()
+    void = np.asarray((labels == (_VOID_COLOR if is_color else _VOID)).all(2))
+    others = labels[~void]
+    if not void.any() or not others.size or (others == others[0]).all():  # a mask of 0 and 255
+        return None
+    square = np.ones((_WIDEST_VOID + 1,) * 2, np.uint8)
+    rim = void & (cv2.morphologyEx(void.view(np.uint8), cv2.MORPH_OPEN, square) == 0)
+    if is_color or others.max() < _FEW_CLASSES:
+        return np.asarray(rim)
+    return rim if others.max() < _VOID - 1 and rim.sum() > void.sum() / 2 else None
+
+
+def _is_blurred(labels: NDArray[Any]) -> bool:
+    """Whether JPEG or soft edges have strewn the borders with values of their own."""
+    if labels.dtype != np.uint8 or min(labels.shape[:2]) < 3:
+        return False
+    down, across = _differences(labels)
+    unlike = (
+        down[1:, 1:-1].astype(np.uint8) + down[:-1, 1:-1] + across[1:-1, 1:] + across[1:-1, :-1]
+    )
+    are_specks = np.sum(unlike > 2) > _SPECKS * np.count_nonzero(unlike)
+    return bool(are_specks and labels.max() > 4 * _SAME_COLOR and len(np.unique(labels)) > 8)
+
+
+def _restored(picture: NDArray[np.uint8]) -> NDArray[Any]:
+    """(H, W, 1) labels: each pixel gets the nearest of the colours that the flat areas have."""
+    values = picture.astype(np.int16)
+    colors = _flat_colors(picture)
+    if len(colors) < 2:
+        raise ValueError("JPEG or resizing has blurred its labels beyond repair; give exact ones")
+    labels = np.zeros(picture.shape[:2], np.uint8)
+    least = np.full(picture.shape[:2], np.inf, np.float32)
+    for label, color in enumerate(colors):
+        distance = np.square(values - color, dtype=np.float32).sum(2)
+        labels[distance < least] = label
+        least = np.minimum(least, distance)
+    if len(colors) == 2:
+        return labels[..., None]
+    # On its way from one colour to another, an edge may pass a third.
+    return _from_nearest(labels[..., None], _local_range(labels) > 0)
+
+
+def _flat_colors(picture: NDArray[np.uint8]) -> list[NDArray[np.int16]]:
+    """The most common first."""
+    flat = picture[_local_range(picture) <= _SAME_COLOR // 4].astype(np.int16)
+    colors: list[NDArray[np.int16]] = []
+    while len(flat) and len(colors) < _FEW_CLASSES:
+        values, counts = np.unique(flat[:: len(flat) // 4096 + 1], axis=0, return_counts=True)
+        color = values[counts.argmax()]
+        is_alike = np.abs(flat - color).max(1) <= _SAME_COLOR
+        if is_alike.sum() < 32:  # a chance of the ringing
+            break
+        colors.append(color)
+        flat = flat[~is_alike]
+    return colors
+
+
+def _local_range(picture: NDArray[np.uint8]) -> NDArray[Any]:
+    """(H, W): the greatest difference within each square of 3 x 3 pixels."""
+    import cv2
+
+    ranges = cv2.morphologyEx(picture, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
+    return np.asarray(np.atleast_3d(ranges).max(2))
+
+
+def _from_nearest(labels: NDArray[Any], unknown: NDArray[np.bool_]) -> NDArray[Any]:
+    from scipy.ndimage import distance_transform_edt
+
+    y, x = distance_transform_edt(unknown, return_distances=False, return_indices=True)
+    return np.asarray(labels[y, x])
