@@ -51,7 +51,7 @@ cdef class Graph:
     cdef int* buckets
     cdef int region_count, border_count, hash_shift
     cdef bint by_volume
-    cdef float floor, small_area
+    cdef float floor, small_area, large_area
 
     def __init__(
         self, const int[:, ::1] labels, const float[:, ::1] strength, int halvings,
@@ -95,9 +95,12 @@ cdef class Graph:
         self.by_volume, self.floor, self.small_area = False, 0, small_area
         return self.merge(1)
 
-    def merge_by_volume(self, int remaining, float floor):
-        """Like `merge_by_strength`, but the cost, raised by `floor`, is multiplied by the area."""
-        self.by_volume, self.floor = True, floor
+    def merge_by_volume(self, int remaining, float floor, float large_area):
+        """Like `merge_by_strength`, but the cost, raised by `floor`, is multiplied by the area.
+
+        It rises steeply once the merged region would be larger than `large_area`.
+        """
+        self.by_volume, self.floor, self.large_area = True, floor, large_area
         return self.merge(remaining)
 
     cdef merge(self, int remaining):
@@ -136,15 +139,16 @@ cdef class Graph:
     cdef inline float cost(self, const Border* border) noexcept nogil:
         cdef const Region* a = &self.regions[border.regions[0]]
         cdef const Region* b = &self.regions[border.regions[1]]
-        cdef float difference, squares = 0
+        cdef float squares = 0
         cdef int channel
         for channel in range(3):
-            difference = a.color[channel] - b.color[channel]
-            squares += difference * difference
+            squares += square(a.color[channel] - b.color[channel])
         cdef float contrast = border.strength / border.length + sqrtf(squares) + self.floor
         cdef float area = a.area * b.area / (a.area + b.area)  # as in Ward's method
+        cdef float excess
         if self.by_volume:
-            return contrast * area
+            excess = square(square(square((a.area + b.area) / self.large_area)))
+            return contrast * area * (1 + excess)
         return contrast * sqrtf(sqrtf(area / (area + self.small_area)))
 
     cdef inline void scan(
@@ -234,6 +238,10 @@ cdef class Graph:
         border.bucket = bucket_of(cost)
         border.next_in_bucket = self.buckets[border.bucket]
         self.buckets[border.bucket] = index
+
+
+cdef inline float square(float value) noexcept nogil:
+    return value * value
 
 
 cdef inline void join(Border* lasting, Border* gone) noexcept nogil:

@@ -21,7 +21,7 @@ _CHROMA_WEIGHT = 2.5
 _CELL_PIXELS = 16  # a grid that is finer than this needs a finer map
 _SWEEPS = 2  # each moves a border by up to a pixel
 _SMOOTHNESS = 10  # levels of colour that one neighbour in the same basin is worth
-# At its own resolution the network is the better judge. It is overruled only on a clear boundary,
+# At its own resolution the detector is the better judge. It is overruled only on a clear boundary,
 # and only for a pixel whose colour is far nearer to the other side's.
 _CLEAR = 0.3
 _CAUTION = 4
@@ -49,7 +49,7 @@ def find_basins(evidence: Evidence, at_least: int = 1) -> Basins:
     """A grid of `at_least` cells splits the basins, which makes them many and small enough."""
     halvings = _halvings(evidence, at_least)
     strength = resampled(evidence.strength, evidence.shape, halvings)
-    relief = strength if evidence.learned else _without_plateaus(strength)
+    relief = _without_plateaus(strength) if evidence.source == "user" else strength
     labels, count = _watershed.basins(relief, *_grid(strength.shape, at_least))
 
     if evidence.picture is None:
@@ -60,7 +60,7 @@ def find_basins(evidence: Evidence, at_least: int = 1) -> Basins:
     picture = pyramid.pop()
     sums = _watershed.color_sums(labels, count, picture).astype(np.float32)
     colors, areas = sums[:, :3] / sums[:, 3:], sums[:, 3].copy()
-    if evidence.learned:
+    if evidence.source != "user":
         _watershed.Snapper(labels, colors, picture, _SMOOTHNESS, _CAUTION).sweep(strength > _CLEAR)
     for picture in reversed(pyramid):
         labels = _doubled(labels, picture.shape[:2])

@@ -1,7 +1,7 @@
 """What a segmentation starts from: a boundary map, the detector's or a user's, and the picture."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,7 +20,7 @@ Picture = NDArray[np.uint8]
 class Evidence:
     strength: Map  # in [0, 1]; it covers the picture, at any resolution
     picture: Picture | None  # contiguous (H, W, 3)
-    learned: bool  # the map is the network's, so it is soft and its values are probabilities
+    source: Literal["learned", "classic", "user"]  # of the map
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -34,13 +34,14 @@ def gather(
 ) -> list[Evidence]:
     """The evidence for a picture, or for each picture of a batch."""
     if boundaries is not None:
-        return [own_map(image, boundaries, **options)]
+        return [_own_map(image, boundaries, **options)]
     if image is None:
         raise ValueError("give an image, or a boundary map as `boundaries`")
-    return _detected(image, options)
+    pictures: Array = image if is_batch(image) else [image]
+    return [_detected(picture, options) for picture in pictures]
 
 
-def own_map(
+def _own_map(
     image: images.Image | None, boundaries: images.Image, bgr: bool = False, **unused: Any
 ) -> Evidence:
     if unused:
@@ -49,7 +50,7 @@ def own_map(
     if np.mean(strength > 0.5) > 0.5:
         raise ValueError("the boundary map is mostly white; invert it, to white lines on black")
     if image is None:
-        return Evidence(strength, None, learned=False)
+        return Evidence(strength, None, "user")
     picture = eight_bit(images.pixels(image, bgr))
     (map_height, map_width), (height, width) = strength.shape, picture.shape[:2]
     # Networks often round a map's sides to a multiple of 64.
@@ -57,7 +58,7 @@ def own_map(
         raise ValueError(
             f"the boundary map's shape {strength.shape} does not fit the image's {(height, width)}"
         )
-    return Evidence(strength, picture, learned=False)
+    return Evidence(strength, picture, "user")
 
 
 def is_batch(image: Array) -> bool:
@@ -69,8 +70,7 @@ def labels_like(image: Array, labels: list[Labels]) -> Array:
     return arrays.beside(image, np.stack(labels) if is_batch(image) else labels[0])
 
 
-def _detected(image: images.Image, options: dict[str, Any]) -> list[Evidence]:
-    if is_batch(image):
-        return [_detected(one, options)[0] for one in image]  # type: ignore
-    strength, picture, _ = unthinned(image, **options)
-    return [Evidence(strength, picture, options.get("combine") != "classic")]
+def _detected(image: images.Image, options: dict[str, Any]) -> Evidence:
+    found = unthinned(image, **options)
+    is_classic = options.get("combine") == "classic"
+    return Evidence(found.strength, found.levels, "classic" if is_classic else "learned")

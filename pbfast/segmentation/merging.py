@@ -20,12 +20,14 @@ from pbfast.segmentation.evidence import Evidence, Labels, Map, gather, is_batch
 
 # `bench/regions.py level` chooses it for the shipped weights.
 DEFAULT_LEVEL = 0.25
+_CLASSIC_LEVEL = 0.33
 
 _COLOR_WEIGHT = 0.2  # of the distance between two regions' colours, beside their border's strength
-_SMALL_AREA = 1000  # in pixels of the network's map; smaller regions merge sooner
+_SMALL_AREA = 1000  # in pixels of the detector's map; smaller regions merge sooner
 _CELLS_PER_SUPERPIXEL = 2
 _SUPERPIXEL_COLOR_WEIGHT = 0.4
-_EVENNESS = 0.045  # added to each border's strength: more gives superpixels of more equal size
+_EVENNESS = 0.01  # added to each border's strength: more gives superpixels of more equal size
+_LARGE_SUPERPIXEL = 2.3  # times the mean area; few grow larger
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +37,7 @@ class Hierarchy:
     basins: Labels = field(repr=False)  # (H, W)
     merges: NDArray[np.int32] = field(repr=False)  # the kept and the absorbed basin of each merge
     levels: Map = field(repr=False)  # of each merge, rising from 0 to 1
+    default_level: float = DEFAULT_LEVEL
 
     @property
     def max_regions(self) -> int:
@@ -48,7 +51,7 @@ class Hierarchy:
         """Like `cut`, but a label for each basin instead of each pixel."""
         check_cut(n, level)
         if n is None:
-            limit = np.float32(DEFAULT_LEVEL if level is None else level)
+            limit = np.float32(self.default_level if level is None else level)
             n = self.max_regions - int(self.levels.searchsorted(limit, "right"))
         elif n > self.max_regions:
             raise ValueError(
@@ -149,7 +152,7 @@ def check_cut(n: int | None, level: float | None) -> None:
 
 def hierarchy_of(evidence: Evidence) -> Hierarchy:
     basins = find_basins(evidence)
-    if evidence.learned:
+    if evidence.source != "user":
         # A mean of square roots lets the weak stretches of a border count for more.
         graph = basins.graph(np.sqrt(basins.strength), _COLOR_WEIGHT)
         small_area = _SMALL_AREA * basins.strength.size / evidence.strength.size
@@ -157,7 +160,9 @@ def hierarchy_of(evidence: Evidence) -> Hierarchy:
         costs = roots**2
     else:  # levels are plain means of the user's values
         merges, costs = basins.graph(basins.strength, color_weight=0).merge_by_strength(0)
-    return Hierarchy(basins.labels, merges, np.maximum.accumulate(costs).clip(0, 1))
+    levels = np.maximum.accumulate(costs).clip(0, 1)
+    default_level = _CLASSIC_LEVEL if evidence.source == "classic" else DEFAULT_LEVEL
+    return Hierarchy(basins.labels, merges, levels, default_level)
 
 
 def superpixels_of(evidence: Evidence, n: int) -> Labels:
@@ -166,5 +171,5 @@ def superpixels_of(evidence: Evidence, n: int) -> Labels:
         raise ValueError(f"n is {n}, but the picture has only {pixels} pixels")
     basins = find_basins(evidence, at_least=min(_CELLS_PER_SUPERPIXEL * n, pixels))
     graph = basins.graph(basins.strength, _SUPERPIXEL_COLOR_WEIGHT)
-    merges, _ = graph.merge_by_volume(n, _EVENNESS)
+    merges, _ = graph.merge_by_volume(n, _EVENNESS, _LARGE_SUPERPIXEL * basins.strength.size / n)
     return relabelled(basins.labels, regions_after(merges, len(basins)))

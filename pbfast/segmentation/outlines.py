@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pbfast import arrays, backends, checks, images
+from pbfast.boundaries.options import pblite_options
 from pbfast.boundaries.pipeline import pblite
 from pbfast.boundaries.planes import eight_bit
 from pbfast.boundaries.suppression import suppress
@@ -19,8 +20,7 @@ from pbfast.segmentation.evidence import Map, Picture, gather, is_batch
 Points = NDArray[np.float64]  # (n, 2): row and column, with pixel centres at whole numbers
 _Indices = NDArray[np.intp]
 
-DEFAULT_THRESHOLD = 0.2
-
+_OWN_MAP_THRESHOLD = 0.2
 _FOLLOWED = 0.5  # a line is followed down to this share of the threshold
 _FEWEST_POINTS = 5
 _SEARCHED = np.arange(-2.5, 2.6, 0.5)  # pixels to either side of a line
@@ -55,7 +55,7 @@ class Outlines(Sequence[Points]):
 def outlines(
     image: images.Image | None = None,
     *,
-    threshold: float = DEFAULT_THRESHOLD,
+    threshold: float | None = None,
     boundaries: images.Image | None = None,
     **options: Any,
 ) -> Any:
@@ -63,17 +63,24 @@ def outlines(
 
     Args:
         image: As for `pblite`.
-        threshold: A line is kept if it rises above this, and followed down to half of it.
+        threshold: A line is kept if it rises above this, and followed down to half of it. By
+            default, the detector's recommended threshold.
         boundaries: Your own map, white on black, thin or soft, in place of the detector's. The
             image may then be left out.
         options: Those of `pblite`, such as `scale`, `weights` and `bgr`.
     """
-    threshold = checks.fraction(threshold, "threshold")
+    if threshold is not None:
+        checks.fraction(threshold, "threshold")
+    if "thin" in options:
+        raise ValueError("outlines are traced on the thin map: leave out thin")
     if boundaries is not None or image is None:
         (evidence,) = gather(image, boundaries, options)
         strength = resampled(evidence.strength, evidence.shape)
         ridges = suppress(strength, backends.choose()) > 0
+        threshold = _OWN_MAP_THRESHOLD if threshold is None else threshold
         return traced(strength * ridges, evidence.picture, threshold, soft=strength)
+    if threshold is None:
+        threshold = pblite_options(image, **options).threshold
     maps = arrays.on_host(pblite(image, **options))
     pixels = images.pixels(image, options.get("bgr", False), batches=True)
     pictures = arrays.on_host(eight_bit(pixels))

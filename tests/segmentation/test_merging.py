@@ -73,7 +73,7 @@ def test_the_hierarchy_of_a_map_is_higras_average_linkage(seed):
     assert tree.ucm == pytest.approx(np.maximum(between[1::2, ::2], between[::2, 1::2]), rel=2e-3)
 
 
-@given(seeds, sides, sides)
+@given(seeds, st.integers(1, 20), st.integers(1, 20))
 def test_each_merge_is_across_the_weakest_border(seed, height, width):
     strength = random_map(seed, (height, width))
     tree = hierarchy(boundaries=strength)
@@ -122,7 +122,7 @@ def test_superpixels_have_similar_sizes_and_suit_scikit_image(photo):
     labels = superpixels(photo, 60)
     areas = np.array([piece.area for piece in measure.regionprops(labels + 1)])
     assert len(areas) == 60
-    assert areas.max() < 3.5 * areas.mean()
+    assert areas.max() < 3 * areas.mean()
     assert areas.std() < 0.7 * areas.mean()
     assert segmentation.mark_boundaries(photo, labels).shape == photo.shape
 

@@ -59,7 +59,7 @@ def test_the_threshold_keeps_weak_stretches_only_of_strong_lines():
 
 
 def test_a_photos_outlines_are_its_boundaries(photo):
-    found, pb = outlines(photo), pbfast.pblite(photo)
+    found, pb = outlines(photo, threshold=0.2), pbfast.pblite(photo)
     points = np.concatenate(found)
     assert np.mean(KDTree(points).query(np.argwhere(pb > 0.3))[0] < 2) > 0.9
     assert np.mean(KDTree(np.argwhere(pb > 0.1)).query(points)[0] < 2) > 0.98
