@@ -9,7 +9,7 @@ import hashlib
 import os
 import re
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
@@ -95,10 +95,10 @@ def check_replaceable(path: Path) -> None:
         raise FileExistsError(f"{path} is in the way: it is not an untouched result of pbfast")
 
 
-def free_path(wanted: Path) -> Path:
+def free_path(wanted: Path, is_taken: Callable[[Path], bool] = lambda path: False) -> Path:
     """For a result of no single input: report.md, or else report.2.md, report.3.md and so on."""
     path, numbers = wanted, count(2)
-    while not is_replaceable(path) or (read(path) or Stamp()).content:
+    while is_taken(path) or not is_replaceable(path) or read(path) not in (None, Stamp()):
         path = wanted.with_stem(f"{wanted.stem}.{next(numbers)}")
     return path
 

@@ -40,10 +40,12 @@ _after_fork(_new_pool)
 
 
 def count(threads: int | None) -> int:
-    """The number of threads to use: by default, one for each core that this process may use."""
+    """By default, one for each core that this process may use, within a container's CPU quota."""
     if threads is not None:
         return checks.integer(threads, "threads", 1)
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    import joblib  # type: ignore[import-untyped]
+
+    return int(joblib.cpu_count())
 
 
 def run(tasks: Iterable[Task], threads: int) -> None:
@@ -59,27 +61,27 @@ def run(tasks: Iterable[Task], threads: int) -> None:
                 return
             task()
 
-    def lend_a_hand(turn: Lock) -> None:
-        if turn.acquire(blocking=False):
+    def work_in_pool(busy: Lock) -> None:
+        if busy.acquire(blocking=False):
             try:
                 work()
             except BaseException as error:
                 errors.append(error)
-            turn.release()
+            busy.release()
 
-    turns = [Lock() for _ in range(min(threads, len(waiting)) - 1)]
-    while len(_workers) < len(turns):
+    locks = [Lock() for _ in range(min(threads, len(waiting)) - 1)]  # one for each pool thread
+    while len(_workers) < len(locks):
         worker = Thread(target=_serve, args=[_requests], name="pbfast", daemon=True)
         worker.start()
         _workers.append(worker)
-    for turn in turns:
-        _requests.put(partial(lend_a_hand, turn))
+    for busy in locks:
+        _requests.put(partial(work_in_pool, busy))
     try:
         work()
     finally:
         waiting.clear()
-        for turn in turns:
-            turn.acquire()  # waits for a helper that has started, and turns away one that has not
+        for busy in locks:
+            busy.acquire()  # waits for a thread that has started, and keeps out one that has not
     if errors:
         raise errors[0]
 
@@ -105,20 +107,26 @@ def shared_out(
     return mapped(lambda item: function(item, inner), items, outer)
 
 
-def ahead(items: Iterator[_T]) -> Generator[_T, None, None]:
+def prefetched(items: Iterator[_T]) -> Generator[_T, None, None]:
     """The items, each made in another thread while the caller uses the one before."""
-    with ThreadPoolExecutor(1) as maker:
-        coming = maker.submit(list, islice(items, 1))
-        while made := coming.result():
-            coming = maker.submit(list, islice(items, 1))
-            yield made.pop()
+
+    def next_or_nothing() -> list[_T]:
+        return list(islice(items, 1))
+
+    with ThreadPoolExecutor(1) as executor:
+        future = executor.submit(next_or_nothing)
+        while ready := future.result():
+            future = executor.submit(next_or_nothing)
+            yield ready.pop()
 
 
 class SharedSetting:
     """A process-wide setting that is in force while any thread is inside this context."""
 
     def __init__(self, setting: Callable[[], AbstractContextManager[object]]) -> None:
-        self._setting, self._in_force, self._users = setting, ExitStack(), 0
+        self._setting = setting
+        self._in_force = ExitStack()
+        self._users = 0
         self._new_lock()
         _after_fork(self._new_lock)
 
@@ -145,7 +153,8 @@ def _serve(requests: SimpleQueue[Task]) -> None:
 
 def chunks(items: Iterable[_T], size: int) -> Iterator[list[_T]]:
     rest = iter(items)
-    return iter(lambda: list(islice(rest, size)), [])
+    while chunk := list(islice(rest, size)):
+        yield chunk
 
 
 def split(length: int, parts: int) -> list[slice]:

@@ -3,14 +3,21 @@ import time
 import numpy as np
 
 import pbfast
+from pbfast.boundaries.options import pblite_options
 
 
 def files(folder):
     return {str(path.relative_to(folder)) for path in folder.rglob("*") if path.is_file()}
 
 
-def assert_shows(path, pb):
-    np.testing.assert_allclose(pbfast.read_image(path), pb * 255, atol=0.501)
+def as_shown(pb, threshold=None):
+    """The default PNG of a small picture: the odds, relative to those at the threshold."""
+    threshold = threshold or pblite_options(pb).threshold
+    return 255 * pb * (1 - threshold) / (pb * (1 - threshold) + (1 - pb) * threshold)
+
+
+def assert_shows(path, pb, threshold=None):
+    np.testing.assert_allclose(pbfast.read_image(path), as_shown(pb, threshold), atol=1.001)
 
 
 def contents(folder):

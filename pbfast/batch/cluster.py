@@ -1,71 +1,123 @@
 """Running jobs on Dask workers, which see the same files under the same paths."""
 
 import logging
+import warnings
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
+from importlib.metadata import PackageNotFoundError, version
 from typing import Any
 
-from pbfast.batch import local
 from pbfast.batch.jobs import Job
-from pbfast.batch.local import Outcome
+from pbfast.batch.local import Outcome, Runner
 from pbfast.batch.request import Request
 from pbfast.extensions import require
+from pbfast.files import log
 from pbfast.threads import chunks
 
 _MOST_IN_A_CHUNK = 16
 _CHUNKS_A_THREAD = 2  # in flight: one at work, one waiting
-_CONNECT_SECONDS, _POLL_SECONDS = 10, 1
+_CONNECT_SECONDS = 10
+_POLL_SECONDS = 1
 
 
 def run(
     address: str,
-    request: Request,
+    request: Request[Any],
     thread_count: int | None,
     todo: Sequence[Job],
     finished: Callable[[Outcome], object],
-    say: Callable[[str], object],
 ) -> None:
     """Dask gives a lost worker's chunks to another, which skips the files that are finished."""
     require("distributed", "--scheduler", "cluster")
     import distributed
 
     dask: Any = distributed
-    for name in ("distributed", "distributed.client"):  # they log a traceback for each failed call
-        logging.getLogger(name).setLevel(logging.CRITICAL)
-    try:
-        connection = dask.Client(address, timeout=_CONNECT_SECONDS)
-    except (OSError, ValueError) as error:
-        raise ValueError(f"no Dask scheduler answers at {address}: {error}") from error
-    with connection as client, _naming_loss(address, client):
-        if not client.nthreads():
-            say(f"waiting for a worker: start one with `dask worker {address}`")
+    with _connected(dask, address) as client, _naming_loss(address, client):
+        _check_scheduler(client)
+        workers = _Workers(client, address)
+        if not workers.capacity():
             client.wait_for_workers(1)
-
-        def room() -> int:
-            return _CHUNKS_A_THREAD * (sum(client.nthreads().values()) or 1)
-
+        chunk_size = min(len(todo) // max(workers.capacity(), 1), _MOST_IN_A_CHUNK)
+        waiting = deque(chunks(todo, max(chunk_size, 1)))
         # As the result of a task, the request goes to each worker once, and survives their loss.
         sent = client.submit(lambda: request, pure=False)
-        waiting = chunks(todo, min(len(todo) // room(), _MOST_IN_A_CHUNK) or 1)
-        flying: dict[Any, list[Job]] = {}
-        while True:
-            for _, chunk in zip(range(room() - len(flying)), waiting, strict=False):
-                future = client.submit(_work, sent, thread_count or 1, tuple(chunk), pure=False)
-                flying[future] = chunk
-            if not flying:
-                return
-            with suppress(TimeoutError):  # so that workers that join get work
-                dask.wait(list(flying), _POLL_SECONDS, "FIRST_COMPLETED")
-            for future in [future for future in flying if future.done()]:
-                chunk = flying.pop(future)
-                try:
-                    outcomes = future.result()
-                except dask.KilledWorker:
-                    lost = RuntimeError("its chunk of files ended several workers")
-                    outcomes = [Outcome(job, job.input.naming(lost)) for job in chunk]
-                for outcome in outcomes:
+        running: dict[Any, list[Job]] = {}
+        while waiting or running:
+            capacity = max(workers.capacity(), 1)
+            for future in [future for future in running if future.done()]:
+                for outcome in _outcomes(dask, future, running.pop(future)):
                     finished(outcome)
+            while waiting and len(running) < capacity:
+                chunk = waiting.popleft()
+                future = client.submit(_work, sent, thread_count or 1, tuple(chunk), pure=False)
+                running[future] = chunk
+            if running:
+                with suppress(TimeoutError):  # so that workers that come or go are noticed
+                    dask.wait(list(running), _POLL_SECONDS, "FIRST_COMPLETED")
+
+
+class _Workers:
+    """Watches the workers: it checks each that joins, and says when there are none."""
+
+    def __init__(self, client: Any, address: str) -> None:
+        self._client = client
+        self._address = address
+        self._checked: set[str] = set()
+        self._was_empty = False
+
+    def capacity(self) -> int:
+        """How many chunks keep them busy."""
+        threads = self._client.nthreads()
+        if not threads and not self._was_empty:
+            state = "no workers are left" if self._checked else "there are no workers"
+            log.warning("%s; waiting for one to start: `dask worker %s`", state, self._address)
+        self._was_empty = not threads
+        if new := list(threads.keys() - self._checked):
+            answers = self._client.run(version, "pbfast", workers=new, on_error="return")
+            for worker, answer in answers.items():
+                if isinstance(answer, str | PackageNotFoundError):  # or else it has just gone
+                    _check_version(f"the worker at {worker}", answer)
+                    self._checked.add(worker)
+        return _CHUNKS_A_THREAD * int(sum(threads.values()))
+
+
+def _connected(dask: Any, address: str) -> Any:
+    for name in ("distributed", "distributed.client"):  # they log a traceback for each failed call
+        logging.getLogger(name).setLevel(logging.CRITICAL)
+    mismatch = dask.versions.VersionMismatchWarning
+    try:
+        with warnings.catch_warnings(record=True, action="always", category=mismatch) as caught:
+            client = dask.Client(address, timeout=_CONNECT_SECONDS)
+    except (OSError, ValueError) as error:
+        raise ValueError(f"no Dask scheduler answers at {address}: {error}") from error
+    for warning in caught:  # Dask's table of the versions of Python and of its own libraries
+        log.warning("%s", warning.message)
+    return client
+
+
+def _check_scheduler(client: Any) -> None:
+    """It unpickles the tasks, so it needs pbfast too."""
+    try:
+        answer = client.run_on_scheduler(version, "pbfast")
+    except PackageNotFoundError as error:
+        answer = error
+    _check_version("the scheduler", answer)
+
+
+def _check_version(who: str, answer: str | PackageNotFoundError) -> None:
+    if answer != (ours := version("pbfast")):
+        theirs = f"pbfast {answer}" if isinstance(answer, str) else "no pbfast"
+        raise ValueError(f"{who} has {theirs}; install pbfast {ours} on every machine")
+
+
+def _outcomes(dask: Any, future: Any, chunk: list[Job]) -> list[Outcome]:
+    try:
+        return list(future.result())
+    except dask.KilledWorker:
+        lost = RuntimeError("its chunk of files ended several workers")
+        return [Outcome(job, job.input.naming(lost)) for job in chunk]
 
 
 @contextmanager
@@ -79,7 +131,7 @@ def _naming_loss(address: str, client: Any) -> Iterator[None]:
         raise OSError(f"the scheduler at {address} is lost; run this again to go on") from error
 
 
-def _work(request: Request, thread_count: int, chunk: Sequence[Job]) -> list[Outcome]:
+def _work(request: Request[Any], thread_count: int, chunk: Sequence[Job]) -> list[Outcome]:
     outcomes: list[Outcome] = []
-    local.Run(request, thread_count, outcomes.append)(chunk)
+    Runner(request, thread_count, outcomes.append).run(chunk)
     return outcomes

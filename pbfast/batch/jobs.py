@@ -1,20 +1,21 @@
-"""Which files a command reads, and where each result goes.
+"""Which files a command reads, and the name that each result gets.
 
-Only pbfast's own results are ever overwritten, and they are never taken for inputs, so the
-output folder may be the input folder.
+A result replaces only an untouched result of the same input. Results are never taken for inputs,
+so the output folder may be the input folder.
 """
 
 import os
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache, partial
 from itertools import count
 from pathlib import Path
 
 from pbfast import decoding, files, stamps
 from pbfast.batch import videos
-from pbfast.batch.results import Stamp, is_result
+from pbfast.stamps import Stamp
 
 _FRAME_DIGITS = 6
 
@@ -37,6 +38,7 @@ class Input:
         return self.pages == 1 and not self.is_video
 
     def naming(self, error: BaseException) -> str:
+        """The error as a message that names this file."""
         cause = str(error) or type(error).__name__
         return cause if str(self.path) in cause else f"{self.path}: {cause}"
 
@@ -52,83 +54,117 @@ class Input:
 @dataclass(frozen=True, slots=True)
 class Job:
     input: Input
-    stem: Path
+    stem: Path  # of its results
 
     def target(self, ending: str) -> Path:
         return self.stem.with_name(self.stem.name + ending)
+
+    def source(self) -> str:
+        """A digest of the way from the results to the input, which holds when both are moved."""
+        start, end = self.stem.parent.resolve(), self.input.path.parent.resolve()
+        way = Path(os.path.relpath(end, start)) if start.drive == end.drive else end
+        return stamps.digest((way / self.input.path.name).as_posix())
+
+    def stamp(self, settings: str = "") -> Stamp:
+        return Stamp(self.source(), stamps.file_digest(self.input.path), settings)
 
 
 class Names:
     """Gives out names in a folder that collide with nothing, ignoring case as some disks do."""
 
-    def __init__(self, out: Path, inputs: Sequence[Input]) -> None:
+    def __init__(
+        self,
+        out: Path,
+        inputs: Sequence[Input],
+        owns_old: Callable[[Input, Stamp], bool] = lambda one, stamp: False,
+    ) -> None:
+        """`owns_old` tells whether a map of release 0.3.0 was made from an input."""
         if out.exists() and not out.is_dir():
             raise ValueError(f"{out} is a file; results need a folder")
         self._out = out.absolute()
+        self._owns_old = owns_old
         self._taken = {_key(one.path) for one in inputs}
-        self._wanted = Counter(str(one.name.with_suffix("")).casefold() for one in inputs)
+        self._stem_counts = Counter(_short_name(one).casefold() for one in inputs)
 
     def job(self, one: Input, endings: Sequence[str]) -> Job:
-        """An input takes the shortest name that no other wants."""
-        short = one.name.with_suffix("")
-        first = [short] if self._wanted[str(short).casefold()] == 1 else []
-        return Job(one, self._stem([*first, one.name], endings))
+        """An input keeps the name of its earlier results, or takes the shortest that is free."""
+        content = cache(partial(_content, one))
+        short_is_shared = self._stem_counts[_short_name(one).casefold()] > 1
+        free: list[Job] = []
+        for rank, stem in enumerate(_stems(one)):
+            job = Job(one, self._out / stem)
+            targets = [job.target(ending) for ending in endings]
+            if not self._taken.isdisjoint(map(_key, targets)):
+                continue
+            present = [target for target in targets if os.path.lexists(target)]
+            if present and all(self._owns(job, target, content) for target in present):
+                break
+            if not present and (rank or not short_is_shared):
+                free.append(job)
+            if not present and rank:  # no earlier run has gone further than this
+                job = free[0]
+                break
+        self._taken |= {_key(job.target(ending)) for ending in endings}
+        return job
 
     def file(self, name: str, suffix: str) -> Path:
-        stem = self._stem([Path(name)], [suffix])
-        return stem.with_name(stem.name + suffix)
+        """For a result of no single input."""
+        path = stamps.free_path(self._out / (name + suffix), lambda p: _key(p) in self._taken)
+        self._taken.add(_key(path))
+        return path
 
-    def _stem(self, choices: Sequence[Path], endings: Sequence[str]) -> Path:
-        for choice in _numbered(choices):
-            targets = [self._out / f"{choice}{ending}" for ending in endings]
-            keys = {_key(target) for target in targets}
-            if self._taken.isdisjoint(keys) and all(map(is_free, targets)):
-                break
-        self._taken |= keys
-        return self._out / choice
-
-
-def is_free(target: Path) -> bool:
-    return stamps.is_replaceable(target)
+    def _owns(self, job: Job, target: Path, content: Callable[[], str | None]) -> bool:
+        """The same place means an input that has changed; the same content, one that has moved."""
+        found = stamps.read(target)
+        if found is None:
+            return stamps.is_replaceable(target)
+        if found.content:
+            return found.source == job.source() or found.content == content()
+        return not found.source or self._owns_old(job.input, found)
 
 
-def find(given: Sequence[Path], out: Path | None = None) -> list[Input]:
-    """Each image of these files and folders, once, and each video that is named itself."""
-    roots: dict[Path, Path] = {}
-    for place in given:
-        if not place.exists():
-            raise ValueError(f"{place} does not exist")
-        path = place.resolve() if place.is_dir() else place.parent.resolve() / place.name
-        if path.is_dir():
-            found = files.under(path, decoding.suffixes())
-            roots |= {file: roots.get(file, path) for file in found if not is_result(file)}
-        elif not (out and path.is_relative_to(out.resolve()) and is_result(path)):
-            roots.setdefault(path, path.parent)
-    if not roots:
-        raise ValueError(f"no images in {', '.join(map(str, given))}")
-    names = _relative_names(roots)
-    return [_described(path, names[path]) for path in sorted(names, key=_as_people_count)]
+def _fail(failure: str) -> None:
+    raise ValueError(failure)
 
 
-def tidy(jobs: Iterable[Job], current: Callable[[Job], Iterable[Path]]) -> None:
-    """Remove what earlier runs left of these jobs: unfinished files, and results under names that
-    the input no longer has, such as those of pages that are gone.
+def find(
+    given: Sequence[Path], out: Path | None = None, failed: Callable[[str], object] = _fail
+) -> list[Input]:
+    """Each image of these files and folders, once, and each video that is named itself.
+
+    `failed` is told of each pipe, bad link and unreadable folder.
     """
-    folders: dict[Path, list[Job]] = {}
-    for job in jobs:
-        folders.setdefault(job.stem.parent, []).append(job)
-    for folder, its_jobs in folders.items():
-        targets = {target.name for job in its_jobs for target in current(job)}
-        files.remove_unfinished(folder, targets)
-        names = {stem for job in its_jobs for stem in (job.input.name.stem, job.input.name.name)}
-        sources = {
-            (Stamp.of(job.input.name).source, t.suffix) for job in its_jobs for t in current(job)
-        }
-        for path in folder.glob("*"):
-            alike = not names.isdisjoint([path.stem, re.sub(r"-\d+$", "", path.stem)])
-            stamp = Stamp.on(path) if alike and path.name not in targets else None
-            if stamp and (stamp.source, path.suffix) in sources:
-                path.unlink(missing_ok=True)
+    roots: dict[Path, Path] = {}  # each file, and the folder in which it was found
+    results: set[Path] = set()
+    failures: list[str] = []
+    for place in given:
+        if not os.path.lexists(place):
+            raise ValueError(f"{place} does not exist")
+        if place.is_dir():
+            root = place.resolve()
+            listing = files.listing(place, decoding.suffixes())
+            failures += listing.failures + listing.loops
+            paths = [root / path.relative_to(place) for path in listing.files]
+            results.update(filter(stamps.is_result, paths))
+        elif failure := files.unreadable(place):
+            failures.append(failure)
+            continue
+        else:
+            root = place.parent.resolve()
+            paths = [root / place.name]
+            if out and root.is_relative_to(out.resolve()):  # as in `pbfast detect * -o .`
+                results.update(filter(stamps.is_result, paths))
+        for path in paths:
+            if path not in results:
+                roots.setdefault(path, root)
+    if results:
+        files.log.warning("passed over pbfast's own results: %d", len(results))
+    if not roots:
+        raise ValueError("; ".join(failures) or f"no images in {', '.join(map(str, given))}")
+    for failure in dict.fromkeys(failures):
+        failed(failure)
+    names = _relative_names(roots)
+    return [_with_header(path, names[path]) for path in sorted(names, key=_natural_order)]
 
 
 def _relative_names(roots: dict[Path, Path]) -> dict[Path, Path]:
@@ -141,25 +177,41 @@ def _relative_names(roots: dict[Path, Path]) -> dict[Path, Path]:
     return names
 
 
-def _described(path: Path, name: Path) -> Input:
+def _with_header(path: Path, name: Path) -> Input:
+    unread = Input(path, name)
     try:
-        if Input(path, name).is_video:
+        if unread.is_video:
             video = videos.header(path)
             return Input(path, name, max(video.frames, 1), (video.height, video.width))
-        with decoding.opened(path) as image:
-            return Input(path, name, decoding.page_count(image), (image.height, image.width))
+        pages, height, width = decoding.header(path)
     except (OSError, ValueError):
-        return Input(path, name)  # its job will fail, and say why
+        return unread  # its job will fail, and say why
+    return Input(path, name, pages, (height, width))
 
 
-def _as_people_count(path: Path) -> tuple[str, Path]:
+def _natural_order(path: Path) -> tuple[str, Path]:
+    """Puts 2.jpg before 10.jpg."""
     return re.sub(r"\d+", lambda number: number[0].zfill(20), str(path)), path
 
 
-def _numbered(choices: Sequence[Path]) -> Iterator[str]:
-    yield from map(str, choices)
-    yield from (f"{choices[-1]}.{copy}" for copy in count(2))
+def _short_name(one: Input) -> str:
+    return str(one.name.with_suffix(""))
+
+
+def _stems(one: Input) -> Iterator[str]:
+    """a, a.jpg, a.jpg.2, a.jpg.3 and so on."""
+    yield _short_name(one)
+    yield str(one.name)
+    for number in count(2):
+        yield f"{one.name}.{number}"
+
+
+def _content(one: Input) -> str | None:
+    try:
+        return stamps.file_digest(one.path)
+    except OSError:
+        return None  # its job will fail, and say why
 
 
 def _key(path: Path) -> str:
-    return str(path.resolve()).casefold()
+    return os.path.realpath(path).casefold()

@@ -1,27 +1,27 @@
-"""Running jobs on this machine, with decoding, detection and encoding side by side."""
+"""Running jobs on this machine, with decoding, processing and encoding side by side."""
 
 import errno
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from functools import partial
-from itertools import groupby
 from math import prod
-from operator import attrgetter
 from pathlib import Path
 from threading import Lock
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from pbfast import images, threads
-from pbfast.backends.protocol import Floats
-from pbfast.batch import jobs, results, videos
-from pbfast.batch.detector import LARGE_PIXELS, Detector, Picture
-from pbfast.batch.jobs import Job
-from pbfast.batch.request import Request
-from pbfast.batch.results import Stamp
-from pbfast.boundaries.vocabulary import MAX_FRAMES
-from pbfast.threads import chunks
+from pbfast import checks, images, stamps, threads
+from pbfast.batch import resuming, videos
+from pbfast.batch.batching import Batching
+from pbfast.batch.jobs import Input, Job
+from pbfast.batch.request import Picture, Request
+from pbfast.stamps import Stamp
 
-_VOCABULARY_PIXELS, _LEAST_FRAMES = 16_000_000, 3
+# The frames that a video's vocabulary is fitted on.
+_SAMPLE_PIXELS = 16_000_000
+_LEAST_SAMPLES = 3
+_MOST_SAMPLES = 16
+
+_Page = tuple[int, Picture]  # with its index in the file
 
 
 class Outcome(NamedTuple):
@@ -31,97 +31,120 @@ class Outcome(NamedTuple):
     pages: int | None = None  # where the header may be wrong
 
 
-class Run:
+class Runner:
     """Tells `finished` how each job went, and `advanced` of each page or frame among several."""
 
     def __init__(
         self,
-        request: Request,
+        request: Request[Any],
         thread_count: int | None,
         finished: Callable[[Outcome], object],
         advanced: Callable[[Job], object] = lambda job: None,
     ) -> None:
-        self._request, self._finished, self._advanced = request, finished, advanced
-        self._threads = threads.count(thread_count)
-        self._detect = Detector(request.options, may_batch=not request.baselines)
+        request.try_out()
+        self._request = request
+        self._batching = Batching.of(request, thread_count)
+        self._finished = finished
+        self._advanced = advanced
 
-    def __call__(self, todo: Sequence[Job]) -> None:
-        stills = [job for job in todo if job.input.is_still]
-        shared = self._detect.on_torch or len(stills) < self._threads
-        heavy = {job: None for job in stills if shared or prod(job.input.size) > LARGE_PIXELS}
-        light = (partial(self._stills, [j], 1, nullcontext()) for j in stills if j not in heavy)
-        threads.run(light, self._threads)
-        # While one group has its turn with the kernels, another is decoded or encoded.
-        group = partial(self._stills, count=self._threads, turn=Lock())
-        threads.run((partial(group, some) for some in self._groups(heavy)), min(self._threads, 2))
+    def run(self, todo: Sequence[Job]) -> None:
+        count = self._batching.threads
+        single, batches = self._batching.divide([job for job in todo if job.input.is_still])
+        alone = partial(self._stills, batching=Batching(1), lock=nullcontext())
+        threads.run([partial(alone, [job]) for job in single], count)
+        # While one batch holds the lock and is processed, another is decoded or encoded.
+        together = partial(self._stills, batching=self._batching, lock=Lock())
+        threads.run([partial(together, batch) for batch in batches], min(count, 2))
         for job in todo:
             if not job.input.is_still:
                 with self._reporting(job):
                     self._finished(self._sequence(job))
 
-    def _groups(self, stills: Iterable[Job]) -> Iterator[list[Job]]:
-        size_of = attrgetter("input.size")
-        for size, alike in groupby(sorted(stills, key=size_of), size_of):
-            yield from chunks(alike, self._detect.at_once(size, 1) if self._detect.batches else 1)
-
-    def _stills(self, group: list[Job], count: int, turn: AbstractContextManager[object]) -> None:
+    def _stills(
+        self, batch: list[Job], batching: Batching, lock: AbstractContextManager[object]
+    ) -> None:
+        request = self._request
         loaded: dict[Job, tuple[Picture, Stamp]] = {}
+        results: dict[Job, Any] = {}
 
         def load(job: Job) -> None:
             with self._reporting(job):
-                stamp = self._request.stamp(job)
-                if _missing(self._request.targets(job), stamp):
-                    loaded[job] = images.pixels(job.input.path), stamp
+                stamp = request.stamp(job)
+                if resuming.missing(request.targets(job), stamp):
+                    loaded[job] = _read_still(job.input), stamp
                 else:
                     self._finished(Outcome(job, was_done=True))
 
-        def save(job: Job, pb: Floats) -> None:
+        def save(job: Job) -> None:
             with self._reporting(job):
-                (target,), (picture, stamp) = self._request.targets(job), loaded[job]
-                results.write(target, self._request.style.drawn(pb, picture), stamp)
+                picture, stamp = loaded[job]
+                self._write(request.targets(job)[0], results[job], picture, stamp)
                 self._finished(Outcome(job))
 
-        threads.run([partial(load, job) for job in group], count)
-        maps: list[Floats] = []
-        if loaded:
-            with self._reporting(*loaded), turn:
-                pictures = [picture for picture, _ in loaded.values()]
-                maps = self._detect(pictures, count, **self._request.supplied(group[0]))
-        threads.run([partial(save, *pair) for pair in zip(loaded, maps, strict=False)], count)
+        threads.run([partial(load, job) for job in batch], batching.threads)
+        if not loaded:
+            return
+        with self._reporting(*loaded), lock:
+            baselines = request.supplied(batch[0].input)  # with any, a batch is one job
+            process = partial(request.process, **request.options | baselines)
+            pictures = [picture for picture, _ in loaded.values()]
+            results.update(zip(loaded, batching.process(process, pictures), strict=True))
+        threads.run([partial(save, job) for job in results], batching.threads)
 
     def _sequence(self, job: Job) -> Outcome:
         """The pages or frames of one file."""
         request, one = self._request, job.input
-        stamp, more, count, rate = request.stamp(job), request.supplied(job), one.pages, 0.0
-        missing = _missing(targets := request.targets(job), stamp)
-        as_video = targets[0].suffix == ".mp4"
-        if one.is_video and (missing or not as_video):
-            most = min(_VOCABULARY_PIXELS // (prod(one.size) or 1), MAX_FRAMES)
-            (count, rate, _, _), samples = videos.survey(one.path, max(most, _LEAST_FRAMES))
-            if missing := _missing(targets := request.targets(job, count), stamp):
-                # One vocabulary for all frames keeps them from flickering.
-                more["vocabulary"] = request.vocabulary(samples, self._threads)
+        stamp = request.stamp(job)
+        as_video = request.is_one_video(one)
+        if as_video and not resuming.missing(request.targets(job), stamp):
+            return Outcome(job, was_done=True)
+        pages = one.pages
+        if one.is_video:
+            header, samples = videos.survey(one.path, _sample_count(one))
+            pages = header.frames
+        targets = request.targets(job, pages)
+        missing = resuming.missing(targets, stamp)
+        if not missing:
+            return Outcome(job, was_done=True, pages=pages)
 
-        def detected(chunk: list[tuple[int, Picture]]) -> list[tuple[int, Picture, Floats]]:
-            maps = self._detect([picture for _, picture in chunk], self._threads, **more)
-            return [(*page, pb) for page, pb in zip(chunk, maps, strict=True)]
+        options = request.options | request.supplied(one)
+        if one.is_video:  # one vocabulary for all frames keeps them from flickering
+            options["vocabulary"] = request.vocabulary(samples, self._batching.threads)
+        pictures = videos.frames(one.path) if one.is_video else images.pages(one.path)
+        wanted = ((i, picture) for i, picture in enumerate(pictures) if as_video or i in missing)
+        processed = self._processed(job, wanted, options)
+        if as_video:
+            drawn = (request.draw(result, picture) for (_, picture), result in processed)
+            with stamps.writing_path(targets[0], stamp) as path:
+                videos.encode(path, drawn, header.rate)
+        else:
+            for (i, picture), result in processed:
+                self._write(targets[i], result, picture, stamp)
+        return Outcome(job, pages=pages)
 
-        def drawn() -> Iterator[tuple[int, Picture]]:
-            pages = enumerate((videos.frames if one.is_video else images.pages)(one.path))
-            wanted = (page for page in pages if as_video or page[0] in missing)
-            decoded = threads.ahead(chunks(wanted, self._detect.at_once(one.size, self._threads)))
-            with closing(decoded), closing(threads.ahead(map(detected, decoded))) as ready:
-                for chunk in ready:
-                    for i, picture, pb in chunk:
-                        yield i, request.style.drawn(pb, picture)
-                        self._advanced(job)
+    def _processed(
+        self, job: Job, pages: Iterator[_Page], options: dict[str, Any]
+    ) -> Iterator[tuple[_Page, Any]]:
+        """Each page with its result. Other threads decode and process the pages that follow."""
+        process = partial(self._request.process, **options)
 
-        if missing and as_video:
-            videos.write(targets[0], (picture for _, picture in drawn()), rate, stamp.trailer())
-        elif missing:
-            for i, picture in drawn():
-                results.write(targets[i], picture, stamp)
-        return Outcome(job, was_done=not missing, pages=count)
+        def with_results(chunk: list[_Page]) -> list[tuple[_Page, Any]]:
+            results = self._batching.process(process, [picture for _, picture in chunk])
+            return list(zip(chunk, results, strict=True))
+
+        chunks = threads.chunks(pages, self._batching.pages_at_once(job.input.size))
+        with (
+            closing(threads.prefetched(chunks)) as decoded,
+            closing(threads.prefetched(map(with_results, decoded))) as ready,
+        ):
+            for chunk in ready:
+                for pair in chunk:
+                    yield pair
+                    self._advanced(job)
+
+    def _write(self, target: Path, result: Any, picture: Picture, stamp: Stamp) -> None:
+        with stamps.writing(target, stamp) as file:
+            self._request.write(result, picture, file)
 
     @contextmanager
     def _reporting(self, *failing: Job) -> Iterator[None]:
@@ -135,11 +158,13 @@ class Run:
                 self._finished(Outcome(job, job.input.naming(error)))
 
 
-def _missing(targets: list[Path], stamp: Stamp) -> set[int]:
-    """Outdated results go at once, so that none outlives a failure."""
-    missing = {i for i, target in enumerate(targets) if Stamp.on(target) != stamp}
-    for target in (targets[i] for i in missing):
-        if not jobs.is_free(target):
-            raise ValueError(f"{target} is in the way, and is not a result of pbfast")
-        target.unlink(missing_ok=True)
-    return missing
+def _read_still(one: Input) -> Picture:
+    picture = images.read_image(one.path)
+    if picture.dtype.kind == "f":
+        checks.extent(picture, "the image")  # here, NaN fails one file and not its whole batch
+    return picture
+
+
+def _sample_count(video: Input) -> int:
+    fitting = _SAMPLE_PIXELS // max(prod(video.size), 1)
+    return max(min(fitting, _MOST_SAMPLES), _LEAST_SAMPLES)

@@ -1,73 +1,139 @@
-"""What is to be made of each file. It is only values and paths, so it can be sent away."""
+"""What a command makes of each file. It holds only values and paths, so it can go to a worker."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
-from hashlib import file_digest
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO, Generic, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
-from pbfast import images
-from pbfast.batch import jobs, results
+import pbfast
+from pbfast import images, stamps
+from pbfast.batch import jobs
 from pbfast.batch.jobs import Input, Job
-from pbfast.batch.results import Stamp, Style
-from pbfast.boundaries.options import pblite_options
-from pbfast.boundaries.vocabulary import Vocabulary, fit_vocabulary
-from pbfast.boundaries.weights import SHIPPED_WEIGHTS
+from pbfast.boundaries.options import Options, pblite_options
+from pbfast.boundaries.weights import NAMED_WEIGHTS
+from pbfast.stamps import Stamp
 
-_BLANK: Any = np.zeros((1, 1))
+Picture = NDArray[Any]
+Result = TypeVar("Result")
+
+_BLANK = np.zeros((1, 1))
 
 
-@dataclass(frozen=True)
-class Request:
+@dataclass(frozen=True, kw_only=True)
+class Request(ABC, Generic[Result]):
+    """A command is a frozen subclass that turns pictures into results, and a result into a file.
+
+    The repr of each field that it adds goes into the stamp, so a change makes results again.
+    """
+
     options: dict[str, Any]  # of `pblite`
-    style: Style = field(default_factory=Style)
     baselines: dict[str, images.Maps] = field(default_factory=dict)  # "sobel" and "canny"
     frames: bool = False  # a video gives a file for each frame
 
-    def __post_init__(self) -> None:
-        """A wrong option is one error, not one for each file."""
-        pblite_options(_BLANK, **dict.fromkeys(self.baselines, _BLANK), **self.options)
+    @property
+    @abstractmethod
+    def suffix(self) -> str:
+        """Of the result of one picture."""
 
-    def plan(self, given: Sequence[Path], out: Path) -> list[Job]:
-        inputs = jobs.find(given, out)
-        names = jobs.Names(out, inputs)
+    @abstractmethod
+    def process(self, pictures: Sequence[Picture], **options: Any) -> list[Result]:
+        """A result for each of these pictures, which have one shape and dtype.
+
+        The options are `self.options`, with `threads` and any `vocabulary`, `sobel` and `canny`.
+        There are several pictures only on the torch back end.
+        """
+
+    @abstractmethod
+    def write(self, result: Result, picture: Picture, file: BinaryIO) -> None:
+        """Save the result of this picture."""
+
+    @property
+    def makes_videos(self) -> bool:
+        """Whether results can be the frames of a video, through `draw`."""
+        return False
+
+    def draw(self, result: Result, picture: Picture) -> Picture:
+        """The result as an 8-bit grey or RGB picture."""
+        raise NotImplementedError
+
+    def owns_old(self, one: Input, stamp: Stamp) -> bool:
+        """Whether release 0.3.0 made the result with this stamp from this input."""
+        return False
+
+    def __post_init__(self) -> None:
+        self.checked_options()  # a wrong option is one error, not one for each file
+
+    def checked_options(self) -> Options:
+        return pblite_options(_BLANK, **self._with_blank_baselines())
+
+    def try_out(self) -> None:
+        """Fails if this machine lacks the back end, the device or what the weights need."""
+        pbfast.pblite(_BLANK, **self._with_blank_baselines())
+
+    def plan(self, given: Sequence[Path], out: Path, failed: Callable[[str], object]) -> list[Job]:
+        inputs = jobs.find(given, out, failed)
+        names = jobs.Names(out, inputs, self.owns_old)
         return [names.job(one, self._endings(one)) for one in inputs]
+
+    def is_one_video(self, one: Input) -> bool:
+        return one.is_video and self.makes_videos and not self.frames
 
     def targets(self, job: Job, pages: int | None = None) -> list[Path]:
         return [job.target(ending) for ending in self._endings(job.input, pages)]
 
-    def supplied(self, job: Job) -> dict[str, Any]:
-        return {name: maps.of(job.input.path) for name, maps in self.baselines.items()}
+    def supplied(self, one: Input) -> dict[str, Any]:
+        """The user's own baselines for this input."""
+        return {name: maps.of(one.path) for name, maps in self.baselines.items()}
 
     def stamp(self, job: Job) -> Stamp:
         """Take it before the files are read, so that a change in between means another run."""
-        contents = map(_content, [job.input.path, *self.supplied(job).values()])
-        return Stamp.of(job.input.name, self._settings, *self.baselines, *contents)
+        baselines = map(stamps.file_digest, self.supplied(job.input).values())
+        return job.stamp(stamps.digest(self._settings, *self.baselines, *baselines))
 
-    def vocabulary(self, frames: Sequence[images.Image], threads: int) -> Vocabulary:
-        """The user's, or else one for these frames."""
-        o = pblite_options(_BLANK, **self.options)
-        settings = {name: getattr(o.settings, name) for name in ("bank", "clusters", "color_space")}
-        return o.vocabulary or fit_vocabulary(
-            frames, scale=o.scale, seed=o.seed, threads=threads, **settings
+    def vocabulary(self, frames: Sequence[Picture], threads: int) -> "pbfast.Vocabulary":
+        """The user's, or else one with the range of values and the scale of these frames."""
+        options = self.checked_options()
+        if options.vocabulary and self.options.get("vocabulary"):
+            return options.vocabulary
+        fitted = pbfast.fit_vocabulary(
+            frames,
+            scale=options.scale,
+            bank=options.settings.bank,
+            clusters=options.settings.clusters,
+            color_space=options.settings.color_space,
+            seed=options.seed,
+            threads=threads,
         )
+        if own := options.vocabulary:  # the weights were trained on its labels
+            return replace(fitted, bank=own.bank, centres=own.centres)
+        return fitted
+
+    @cached_property
+    def option_values(self) -> dict[str, Any]:
+        """The options, with each file as its digest."""
+        return {
+            name: stamps.file_digest(value) if isinstance(value, Path) else value
+            for name, value in self.options.items()
+        }
 
     @cached_property
     def _settings(self) -> str:
-        given = {k: _content(v) if isinstance(v, Path) else v for k, v in self.options.items()}
-        program = version("pbfast"), _content(SHIPPED_WEIGHTS)
-        return results.digest(*program, repr(sorted(given.items())), repr(self.style))
+        named = NAMED_WEIGHTS.get(self.options.get("weights", ""), pbfast.SHIPPED_WEIGHTS)
+        program = version("pbfast"), stamps.file_digest(named), type(self).__name__
+        added = fields(self)[len(fields(Request)) :]
+        values = self.option_values | {one.name: getattr(self, one.name) for one in added}
+        return stamps.digest(*program, repr(sorted(values.items())))
+
+    def _with_blank_baselines(self) -> dict[str, Any]:
+        return self.options | dict.fromkeys(self.baselines, _BLANK)
 
     def _endings(self, one: Input, pages: int | None = None) -> list[str]:
-        if one.is_video and not self.frames and self.style.format == "png":
+        if self.is_one_video(one):
             return [".mp4"]
-        return [number + results.SUFFIXES[self.style.format] for number in one.numbers(pages)]
-
-
-def _content(path: Path) -> str:
-    with path.open("rb") as file:
-        return file_digest(file, "sha256").hexdigest()
+        return [number + self.suffix for number in one.numbers(pages)]

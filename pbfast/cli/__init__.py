@@ -2,6 +2,8 @@
 
 import sys
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib.metadata import version
 from io import TextIOWrapper
 from typing import Annotated
@@ -9,7 +11,7 @@ from typing import Annotated
 import PIL.Image
 import typer
 
-from pbfast import backends
+from pbfast import backends, files
 from pbfast.cli import detect, explain, fit, output, runs, score, train
 
 app = typer.Typer(
@@ -53,7 +55,8 @@ def main() -> None:
     if isinstance(sys.stdout, TextIOWrapper):  # file names may hold bytes that are no characters
         sys.stdout.reconfigure(errors="surrogateescape")
     try:
-        sys.exit(app(None if sys.argv[1:] else ["--help"], "pbfast", standalone_mode=False))
+        with _printing_notes(), _torch_memory_errors():
+            sys.exit(app(sys.argv[1:] or ["--help"], "pbfast", standalone_mode=False))
     except typer.TyperException as error:
         output.complain(f"{error.format_message().rstrip('.')} (see --help)")
         sys.exit(error.exit_code)
@@ -61,3 +64,27 @@ def main() -> None:
         sys.exit(f"pbfast: not enough memory. {error}".strip())
     except (ValueError, OSError, ModuleNotFoundError) as error:
         sys.exit(f"pbfast: {error}")
+
+
+@contextmanager
+def _printing_notes() -> Iterator[None]:
+    notes = output.Notes()
+    files.log.addHandler(notes)
+    try:
+        yield
+    finally:
+        files.log.removeHandler(notes)
+
+
+@contextmanager
+def _torch_memory_errors() -> Iterator[None]:
+    """Like `devices.memory_errors`, without importing torch for a command that does not use it."""
+    try:
+        yield
+    except RuntimeError:
+        if "torch" not in sys.modules:
+            raise
+        from pbfast import devices
+
+        with devices.memory_errors():
+            raise

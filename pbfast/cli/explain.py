@@ -12,7 +12,7 @@ def explain(
         list[Path] | None,
         Argument(metavar="[IMAGE]...", help="Files or folders; by default, a demo photo."),
     ] = None,
-    scale: options.Scale = 1,
+    scale: options.Scale = None,
     weights: options.Weights = None,
     clusters: options.Clusters = None,
     radii: options.Radii = None,
@@ -30,7 +30,11 @@ def explain(
     """
     from pbfast.figures import explanation
 
-    given = options.settings(clusters, radii, orientations, color_space)
-    given |= {"scale": scale, "weights": weights, "seed": seed, "canny_weight": canny_weight}
+    given = options.settings(clusters, radii, orientations, color_space) | {
+        "scale": options.scale(scale),
+        "weights": options.weights(weights),
+        "seed": seed,
+        "canny_weight": canny_weight,
+    }
     baselines = options.baselines(sobel, canny)
     output.figures(explanation.saved(inputs or [], out, baselines, threads=threads, **given), out)

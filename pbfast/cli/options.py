@@ -6,11 +6,20 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from pbfast import images
+from pbfast.boundaries.weights import NAMED_WEIGHTS
 
 Inputs = Annotated[list[Path], Argument(metavar="INPUT...", help="Files or folders.")]
 Out = Annotated[Path, Option("--out", "-o", help="The folder for the results.")]
-Scale = Annotated[float, Option(help="Detect at this share of the size, for coarse structure.")]
-Weights = Annotated[Path | None, Option(help="From pbfast fit.")]
+Scale = Annotated[
+    str | None,
+    Option(
+        metavar="NUMBER|auto",
+        help="Detect at this multiple of the size, up to 4. By default, the weights' own choice.",
+    ),
+]
+Weights = Annotated[
+    str | None, Option(metavar="FILE|accurate", help="From pbfast fit, or the slower, best ones.")
+]
 KMeansSeed = Annotated[int, Option(help="Seeds k-means.")]
 CannyWeight = Annotated[float | None, Option(help="For classic: Canny's share of the baseline.")]
 Baseline = Annotated[
@@ -25,6 +34,14 @@ Orientations = Annotated[int | None, Option(help="Half-disc orientations.")]
 ColorSpace = Annotated[str | None, Option(help="lab or rgb.")]
 Threads = Annotated[int | None, Option(help="By default, one for each core.")]
 Device = Annotated[str | None, Option(help="By default cuda if there is a GPU, or else cpu.")]
+Backend = Annotated[str | None, Option(help="native, numba, torch or numpy.")]
+BatchDevice = Annotated[str | None, Option(help="Such as cuda; files then go in batches.")]
+Combine = Annotated[str, Option(help="Step 4: learned or classic.")]
+Vocabulary = Annotated[Path | None, Option(help="From pbfast.fit_vocabulary.")]
+Frames = Annotated[bool, Option("--frames", help="A file for each frame of a video.")]
+Scheduler = Annotated[
+    str | None, Option(metavar="ADDRESS", help="Run on this Dask scheduler's workers.")
+]
 Regions = Annotated[
     bool,
     Option("--regions", help="The ground truth is label maps; their borders are the boundaries."),
@@ -40,6 +57,20 @@ def settings(
         "orientations": orientations,
         "color_space": color_space,
     }
+
+
+def scale(text: str | None) -> float | str | None:
+    if text is None or text == "auto":
+        return text
+    try:
+        return float(text)
+    except ValueError:
+        raise ValueError(f"--scale takes a number or auto, not {text!r}") from None
+
+
+def weights(text: str | None) -> Path | str | None:
+    """A name as it is; a path so that a worker in another folder finds it."""
+    return text if text is None or text in NAMED_WEIGHTS else Path(text).absolute()
 
 
 def baselines(sobel: Path | None, canny: Path | None) -> dict[str, images.Maps]:

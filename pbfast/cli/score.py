@@ -6,8 +6,10 @@ from tqdm import tqdm
 from typer import Argument, Option
 
 import pbfast
-from pbfast.cli import options
+from pbfast import stamps
+from pbfast.cli import options, output
 from pbfast.scoring.folders import pairs
+from pbfast.scoring.metrics import Point, Score
 
 
 def score(
@@ -35,6 +37,8 @@ def score(
 
     Example: pbfast score edges/ BSDS500/groundTruth/test --plot pr.png
     """
+    if plot and not plot.suffix:
+        plot = plot.with_suffix(".png")
     names = options.names(only)
     files = {str(folder): pairs(folder, truth, names) for folder in maps}
     with tqdm(total=sum(map(len, files.values())), unit="image", disable=None, leave=False) as bar:
@@ -52,22 +56,36 @@ def score(
         }
     if not as_json:
         print("  ODS    OIS     AP  threshold  maps")
-    for name, s in scores.items():
-        each = (
-            dict(zip((path.stem for path in files[name]), s.images, strict=True))
-            if per_image
-            else {}
-        )
+    for name, result in scores.items():
+        images = {}
+        if per_image:
+            stems = [path.stem for path in files[name]]
+            images = dict(zip(stems, result.images, strict=True))
         if as_json:
-            extra = {"images": {image: vars(p) for image, p in each.items()}} if each else {}
-            print(json.dumps({"ods": s.ods, "ois": s.ois, "ap": s.ap} | extra))
-            continue
-        print(f"{s.ods:.3f}  {s.ois:.3f}  {s.ap:.3f}  {s.best.threshold:9.3f}  {name}")
-        for image, p in each.items():
-            detail = f"recall {p.recall:.3f}, precision {p.precision:.3f}"
-            print(f"{p.f:12.3f}{p.threshold:18.3f}    {image} ({detail})")
+            _print_json(result, images)
+        else:
+            _print_rows(name, result, images)
     if plot:
         from pbfast.figures.precision_recall import precision_recall
 
-        plot.parent.mkdir(parents=True, exist_ok=True)
-        precision_recall(scores).savefig(plot)
+        path = stamps.free_path(plot)
+        precision_recall(scores).save(path)
+        if path != plot:
+            output.complain(
+                f"{plot} is kept, as it is not an untouched plot; the new one is {path}"
+            )
+
+
+def _print_json(result: Score, images: dict[str, Point]) -> None:
+    line: dict[str, object] = {"ods": result.ods, "ois": result.ois, "ap": result.ap}
+    if images:
+        line["images"] = {image: vars(point) for image, point in images.items()}
+    print(json.dumps(line))
+
+
+def _print_rows(name: str, result: Score, images: dict[str, Point]) -> None:
+    scores = f"{result.ods:.3f}  {result.ois:.3f}  {result.ap:.3f}"
+    print(f"{scores}  {result.best.threshold:9.3f}  {name}")
+    for image, point in images.items():
+        detail = f"recall {point.recall:.3f}, precision {point.precision:.3f}"
+        print(f"{point.f:12.3f}{point.threshold:18.3f}    {image} ({detail})")

@@ -87,11 +87,11 @@ def saved(
     given: Sequence[Path], out: Path, baselines: Mapping[str, images.Maps], **options: Any
 ) -> Iterator[Path | str]:
     """Each file as it is written, or what is wrong with an image."""
-    inputs = jobs.find(given or [demo_photo()], out)
-    names, explanation = (
-        jobs.Names(out, inputs),
-        Explanation(sum(i.pages for i in inputs), **options),
-    )
+    unopened: list[str] = []
+    inputs = jobs.find(given or [demo_photo()], out, unopened.append)
+    names = jobs.Names(out, inputs)
+    explanation = Explanation(sum(one.pages for one in inputs), **options)
+    yield from unopened
 
     def save(sheet: Sheet, name: str) -> Path:
         sheet.save(target := names.file(name, ".png"))
@@ -103,14 +103,15 @@ def saved(
         endings = [[f"{number}{part}.png" for part in _OF_EACH_IMAGE] for number in one.numbers()]
         job = names.job(one, [ending for page in endings for ending in page])
         try:
+            stamp = job.stamp()
             supplied = {name: maps.of(one.path) for name, maps in baselines.items()}
             for page, pixels in enumerate(images.pages(one.path)):
                 title = f"{one.name}, page {page + 1}" if one.pages > 1 else str(one.name)
                 sheets = explanation.of_an_image(title, pixels, supplied)
                 for sheet, ending in zip(sheets, endings[page], strict=True):
-                    sheet.save(job.target(ending))
+                    sheet.save(job.target(ending), stamp)
                     yield job.target(ending)
-        except ValueError as error:
+        except (ValueError, PermissionError) as error:
             yield one.naming(error)
     if explanation.thumbnails:
         yield save(steps.contact_sheet(explanation.thumbnails), "contact-sheet")

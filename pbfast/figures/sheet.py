@@ -36,15 +36,13 @@ class Sheet(Figure):
         return content.getvalue()
 
     def save(self, path: Path, stamp: stamps.Stamp | None = None) -> None:
-        """As a PNG file that counts as a result of pbfast."""
+        """As a result of pbfast, in the format that the suffix names."""
+        options: dict[str, Any] = {"format": path.suffix[1:].lower(), "dpi": self.dpi}
+        if options["format"] == "png":
+            options["metadata"] = {"Software": stamps.SOFTWARE}
+            options["pil_kwargs"] = {"compress_level": 3}
         with stamps.writing(path, stamp) as file:
-            self.savefig(
-                file,
-                format="png",
-                dpi=self.dpi,
-                metadata={"Software": stamps.SOFTWARE},
-                pil_kwargs={"compress_level": 3},
-            )
+            self.savefig(file, **options)
 
 
 class Grid:

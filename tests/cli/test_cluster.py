@@ -4,10 +4,11 @@ import json
 import socket
 import subprocess
 import sys
+import threading
 from contextlib import ExitStack
 
 import pytest
-from distributed import Client
+from distributed import Client, LocalCluster
 from outputs import contents, wait_for
 
 from pbfast.batch import cluster
@@ -86,3 +87,41 @@ def test_a_scheduler_that_does_not_answer_is_named(run, save, monkeypatch):
         failed, printed = run(f"detect a.png -o out --scheduler 127.0.0.1:{ours.getsockname()[1]}")
     assert failed
     assert "no Dask scheduler answers at 127.0.0.1" in printed
+
+
+@pytest.fixture
+def in_process():
+    """A scheduler and a worker in this process, which start quickly."""
+    where = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with LocalCluster(
+        n_workers=1, threads_per_worker=1, processes=False, protocol="tcp", **where
+    ) as local:
+        yield local
+
+
+def test_it_says_when_no_worker_is_left_and_goes_on_with_a_new_one(in_process, caplog):
+    with Client(in_process, set_as_default=False) as client:
+        workers = cluster._Workers(client, "ADDRESS")
+        capacities = []
+        for count in (1, 0, 0, 1):
+            in_process.scale(count)
+            wait_for(lambda count=count: len(client.nthreads()) == count)
+            capacities.append(workers.capacity())
+    assert capacities == [2, 0, 0, 2]
+    assert caplog.text.count("no workers are left") == 1
+
+
+@pytest.mark.parametrize("who", ["scheduler", "worker"])
+def test_another_version_is_refused(run, save, in_process, monkeypatch, tmp_path, who):
+    def version(name):
+        return "1.0" if threading.current_thread() is threading.main_thread() else "0.2"
+
+    save("a.png")
+    monkeypatch.setattr(cluster, "version", version)
+    if who == "worker":
+        monkeypatch.setattr(cluster, "_check_scheduler", lambda client: None)
+    failed, printed = run(f"detect a.png -o out --scheduler {in_process.scheduler_address}")
+    assert failed
+    assert f"the {who}" in printed
+    assert "has pbfast 0.2; install pbfast 1.0" in printed
+    assert not (tmp_path / "out").exists()

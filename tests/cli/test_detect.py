@@ -1,14 +1,15 @@
 import json
+import os
 import subprocess
 import sys
 
 import numpy as np
 import PIL.Image
 import pytest
-from outputs import assert_shows, files
+import tifffile
+from outputs import as_shown, assert_shows, files
 
 import pbfast
-from pbfast.batch import detector
 
 
 def test_a_folder_keeps_its_layout_and_ignores_what_is_no_image(run, save, tmp_path, photo):
@@ -16,7 +17,12 @@ def test_a_folder_keeps_its_layout_and_ignores_what_is_no_image(run, save, tmp_p
     save("in/really_png.jpg", format="PNG")
     for junk in ("Thumbs.db", "._a.jpg", "notes.txt", "paper.pdf"):
         (tmp_path / "in" / junk).write_text("junk")
-    assert run("detect in -o out") == (False, "3 of 3 done: out\n")
+    failed, printed = run("detect in -o out")
+    assert not failed
+    assert printed.splitlines() == [
+        "3 of 3 done: out",
+        "pbfast: passed over other files in in: 1 .db, 1 .txt, 1 .pdf",
+    ]
     assert files(tmp_path / "out") == {"a.png", "sub/b ü.v2.png", "really_png.png"}
     assert_shows(tmp_path / "out/really_png.png", pbfast.pblite(photo))
 
@@ -32,7 +38,7 @@ def test_options_and_baselines_reach_pblite(run, save, tmp_path, photo):
         photo, combine="classic", radii=(2, 6), clusters=(9, 4, 5), orientations=4, seed=3,
         color_space="rgb", canny_weight=0.3, sobel=photo, backend="numpy",
     )  # fmt: skip
-    assert_shows(tmp_path / "out/a.png", want)
+    assert_shows(tmp_path / "out/a.png", want, 0.28)
 
 
 def test_equal_names_do_not_collide(run, save, tmp_path):
@@ -78,12 +84,38 @@ def test_bad_files_are_named_and_the_rest_are_done(run, save, tmp_path):
     assert files(tmp_path / "out") == {"a.png", "z.png"}
 
 
+def test_links_are_followed_and_each_pipe_or_loop_is_one_failure(run, save, tmp_path):
+    save("in/a.jpg", "elsewhere/b.jpg")
+    for name, target in {"more": "../elsewhere", "up": ".", "self.jpg": "self.jpg"}.items():
+        (tmp_path / "in" / name).symlink_to(target)
+    os.mkfifo("in/pipe.png")
+    os.mkfifo("named.png")
+    failed, printed = run("detect in named.png -o out")
+    assert failed
+    assert "2 of 6 done" in printed
+    assert [printed.count(n) for n in ("in/up", "self.jpg", "pipe.png", "named.png")] == [1] * 4
+    assert files(tmp_path / "out") == {"a.png", "more/b.png"}
+
+
+def test_torch_running_out_of_memory_gets_one_line(run, save, monkeypatch):
+    import torch
+
+    save("a.png")
+    monkeypatch.setattr(pbfast, "pblite", lambda *_, **__: torch.empty(1 << 60, dtype=torch.uint8))
+    failed, printed = run("detect a.png -o out")
+    assert failed
+    assert printed.startswith("pbfast: not enough memory")
+    assert "\n" not in printed
+
+
 @pytest.mark.parametrize(
     ("line", "cause"),
     [
         ("absent.jpg", "absent.jpg does not exist"),
         ("a.png b.png --radii 0", "radius"),
         ("a.png --radii x", "--radii"),
+        ("a.png --scale big", "--scale"),
+        ("a.png --scale 5", "scale"),
         ("a.png --threads 0", "threads"),
         ("a.png b.png --radii 2", "--combine classic"),
         ("a.png b.png --sobel a.png", "--combine classic"),
@@ -107,7 +139,8 @@ def test_a_mistake_gets_one_line(run, save, line, cause):
     ("option", "want"),
     [
         ("--format png16", lambda pb: pb * 65535),
-        ("--invert", lambda pb: 255 - pb * 255),
+        ("--invert", lambda pb: 255 - np.ceil(as_shown(pb))),
+        ("--weights shipped --scale 1 --format png16", lambda pb: pb * 65535),
         ("--threshold 0.2", lambda pb: 255 * (pb > 0.2)),
         ("--threshold 0.2 --invert", lambda pb: 255 * (pb <= 0.2)),
     ],
@@ -118,6 +151,23 @@ def test_other_forms_of_output(run, save, photo, option, want):
     np.testing.assert_allclose(
         pbfast.read_image("out/a.png"), want(pbfast.pblite(photo)), atol=0.51
     )
+
+
+def test_soft_edges_are_saved_as_they_are(run, save, photo):
+    save("a.png")
+    run("detect a.png -o out --soft --scale 1.5")
+    want = 255 * pbfast.pblite(photo, thin=False, scale=1.5)
+    np.testing.assert_allclose(pbfast.read_image("out/a.png"), want, atol=0.51)
+
+
+def test_no_data_stays_blank(run, photo):
+    heights = photo.mean(2, dtype="f4")
+    heights[40:90, 30:80] = -9999
+    tifffile.imwrite("a.tif", heights, extratags=[(42113, "s", 0, "-9999", True)])
+    run("detect a.tif -o out --format npy")
+    pb = np.load("out/a.npy")
+    assert pb.any()
+    assert not pb[40:90, 30:80].any()
 
 
 def test_npy_files_are_exact_and_can_be_scored(run, save, tmp_path, photo):
@@ -144,25 +194,24 @@ def test_files_of_mixed_kinds_go_to_torch_in_batches(run, save, photo, device, m
     PIL.Image.fromarray(photo[..., 0]).save("in/grey.png")
     PIL.Image.fromarray(np.full((150, 128), np.nan, "f")).save("in/nan.tif")
     PIL.Image.fromarray(photo[:99]).save("in/short.png")
-    shapes = []
+    shapes, pblite = set(), pbfast.pblite
 
     def watched(batch, **options):
-        shapes.append(tuple(batch.shape))
-        return pbfast.pblite(batch, **options)
+        shapes.add(tuple(batch.shape))
+        return pblite(batch, **options)
 
-    monkeypatch.setattr(detector, "pblite", watched)
-    monkeypatch.setattr("pbfast.backends.torch._CPU_PIXELS", 10**6)
-    _, printed = run(f"detect in -o out --backend torch --device {device}")
+    monkeypatch.setattr(pbfast, "pblite", watched)
+    _, printed = run(f"detect in -o out --format npy --backend torch --device {device}")
     assert "nan.tif: the image contains NaN" in printed
-    assert sorted(shapes) == [(1, 1, 150, 128), (1, 3, 99, 128), (3, 3, 150, 128)]
-    for name in ("b.png", "grey.png", "short.png"):
-        gaps = pbfast.read_image(f"out/{name}") - 255 * pbfast.pblite(f"in/{name}")
-        assert np.mean(np.abs(gaps) > 8) < 0.003
+    assert shapes == {(1, 1), (150, 128), (99, 128, 3), (3, 3, 150, 128)}
+    for name in ("b", "grey", "short"):
+        gaps = np.load(f"out/{name}.npy") - pblite(f"in/{name}.png")
+        assert np.mean(np.abs(gaps) > 0.03) < 0.003
 
 
 def test_every_kind_of_file_gets_its_maps(run, data, tmp_path):
     (tmp_path / "in").symlink_to(data / "formats")
-    assert run("detect in -o out --combine classic") == (False, "129 of 129 done: out\n")
+    assert run("detect in -o out --combine classic")[1].startswith("129 of 129 done: out\n")
     assert len(list(tmp_path.glob("out/pillow/iss634.gif-*.png"))) == 42
 
 

@@ -106,5 +106,5 @@ def test_results_of_an_older_input_do_not_stay(run, save, tmp_path):
     save("in/a.png")
     os.truncate("in/broken.jpg", 900)
     run("detect in -o out")
-    want = {"a.jpg.png", "a.png.png", "book-1.png", "book-2.png", "book-9.png"}
+    want = {"a.png", "a.png.png", "book-1.png", "book-2.png", "book-9.png"}
     assert files(tmp_path / "out") == want

@@ -1,0 +1,93 @@
+"""What `pbfast detect` makes of a picture, and how it saves the map."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, BinaryIO
+
+import numpy as np
+from numpy.typing import NDArray
+
+import pbfast
+from pbfast import checks, stamps
+from pbfast.batch import display, encoding, old_recipes
+from pbfast.batch.jobs import Input
+from pbfast.batch.request import Picture, Request
+
+Map = NDArray[np.float32]
+
+SUFFIXES = {"png": ".png", "png16": ".png", "npy": ".npy"}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Detection(Request[Map]):
+    format: str = "png"
+    invert: bool = False
+    threshold: float | None = None
+    overlay: bool = False
+
+    def __post_init__(self) -> None:
+        checks.one_of(self.format, SUFFIXES, "--format")
+        if self.threshold is not None:
+            checks.fraction(self.threshold, "--threshold")
+        if self.overlay and (self.invert or self.format != "png"):
+            raise ValueError("--overlay makes an 8-bit colour PNG: leave out --invert and --format")
+        super().__post_init__()
+
+    @property
+    def suffix(self) -> str:
+        return SUFFIXES[self.format]
+
+    @property
+    def makes_videos(self) -> bool:
+        return self.format == "png"
+
+    def process(self, pictures: Sequence[Picture], **options: Any) -> list[Map]:
+        if len(pictures) == 1:
+            return [pbfast.pblite(pictures[0], **options)]
+        import torch
+
+        batch = torch.from_numpy(np.stack([np.atleast_3d(picture) for picture in pictures]))
+        return list(pbfast.pblite(batch.movedim(-1, 1), **options).numpy())
+
+    def write(self, result: Map, picture: Picture, file: BinaryIO) -> None:
+        if self.format == "png":
+            encoding.write_png(self.draw(result, picture), file)
+            return
+        pb = result if self.threshold is None else (result > self.threshold).astype(np.float32)
+        if self.invert:
+            pb = 1 - pb
+        if self.format == "npy":
+            encoding.write_npy(pb, file)
+        else:
+            encoding.write_png(np.rint(pb * 65535).astype(np.uint16), file)
+
+    def draw(self, result: Map, picture: Picture) -> Picture:
+        thin = self.options.get("thin", True)
+        if self.threshold is not None:
+            grey = (result > self.threshold) * np.uint8(255)
+            if self.overlay and thin:  # on its own, a binary map is data, and stays exact
+                grey = display.widened(grey)
+        elif thin:
+            grey = display.visible(result, self._recommended_threshold)
+        else:
+            grey = np.rint(result * 255).astype(np.uint8)
+        if self.overlay:
+            return display.over_photo(grey, picture)
+        return 255 - grey if self.invert else grey
+
+    def owns_old(self, one: Input, stamp: stamps.Stamp) -> bool:
+        try:
+            content = stamps.file_digest(one.path)
+            baselines = {name: stamps.file_digest(p) for name, p in self.supplied(one).items()}
+        except (OSError, ValueError):
+            return False  # its job will fail, and say why
+        return old_recipes.matches(stamp.settings, self._old_settings, content, baselines)
+
+    @cached_property
+    def _old_settings(self) -> set[str]:
+        return old_recipes.likely_settings(self.option_values, self.threshold)
+
+    @cached_property
+    def _recommended_threshold(self) -> float:
+        return self.checked_options().threshold

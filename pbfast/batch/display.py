@@ -1,0 +1,50 @@
+"""Thin maps as pictures for the eye: brighter, and with lines that show at the size of a screen."""
+
+from math import sqrt
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pbfast import images
+from pbfast.boundaries.planes import for_display
+from pbfast.boundaries.suppression import brightened
+
+Grey = NDArray[np.uint8]
+
+_SIDE_A_RADIUS = 750  # lines gain a pixel on each side for so many pixels of the picture's side
+_MOST_COVER = 0.2  # the share of a picture up to which boundaries widen; more would merge them
+_INK = np.array([255, 0, 80], np.float32)
+_SOLID_AT = 204  # the grey from which a line hides the photo
+
+
+def visible(pb: NDArray[np.float32], threshold: float) -> Grey:
+    """White lines on black. Those at the threshold are mid-grey."""
+    lines = np.flatnonzero(pb > 0)
+    grey = np.zeros(pb.shape, np.uint8)
+    grey.put(lines, np.ceil(255 * brightened(pb.take(lines), threshold)).clip(max=255))
+    return widened(grey)
+
+
+def widened(grey: Grey) -> Grey:
+    """Each line at a width that suits the picture's size, with its own brightness."""
+    strong = max(int(np.count_nonzero(grey > 127)), 1)
+    widest = _MOST_COVER * grey.size / strong
+    radius = int(min(sqrt(grey.size) / _SIDE_A_RADIUS, (widest - 1) / 2))
+    if radius < 1:
+        return grey
+    import cv2
+
+    y, x = np.ogrid[-radius : radius + 1, -radius : radius + 1]
+    disc = np.hypot(y, x) < radius + 0.5
+    return np.asarray(cv2.dilate(grey, disc.astype(np.uint8)))
+
+
+def over_photo(grey: Grey, picture: NDArray[Any]) -> NDArray[np.uint8]:
+    """The lines in red, the more opaque the brighter they are."""
+    photo = for_display(images.pixels(picture)).copy()
+    lines = grey > 0
+    opacity = np.minimum(grey[lines, None] / np.float32(_SOLID_AT), 1)
+    under = photo[lines]
+    photo[lines] = np.rint(under + opacity * (_INK - under))
+    return photo
