@@ -9,14 +9,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 import pbfast
-from pbfast import checks, stamps
+from pbfast import checks, images, stamps
 from pbfast.batch import display, encoding, old_recipes
 from pbfast.batch.jobs import Input
 from pbfast.batch.request import Picture, Request
+from pbfast.boundaries.planes import eight_bit
+from pbfast.segmentation.outlines import traced
+from pbfast.segmentation.vector_files import outlines_svg
 
 Map = NDArray[np.float32]
 
-SUFFIXES = {"png": ".png", "png16": ".png", "npy": ".npy"}
+SUFFIXES = {"png": ".png", "png16": ".png", "npy": ".npy", "svg": ".svg"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,6 +35,8 @@ class Detection(Request[Map]):
             checks.fraction(self.threshold, "--threshold")
         if self.overlay and (self.invert or self.format != "png"):
             raise ValueError("--overlay makes an 8-bit colour PNG: leave out --invert and --format")
+        if self.format == "svg" and (self.invert or not self.options.get("thin", True)):
+            raise ValueError("--format svg has thin black lines: leave out --invert and --soft")
         super().__post_init__()
 
     @property
@@ -53,6 +58,11 @@ class Detection(Request[Map]):
     def write(self, result: Map, picture: Picture, file: BinaryIO) -> None:
         if self.format == "png":
             encoding.write_png(self.draw(result, picture), file)
+            return
+        if self.format == "svg":
+            threshold = self._recommended_threshold if self.threshold is None else self.threshold
+            lines = traced(result, eight_bit(images.pixels(picture)), threshold)
+            file.write(outlines_svg(lines).encode())
             return
         pb = result if self.threshold is None else (result > self.threshold).astype(np.float32)
         if self.invert:

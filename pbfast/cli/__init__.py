@@ -12,14 +12,14 @@ import PIL.Image
 import typer
 
 from pbfast import backends, files
-from pbfast.cli import detect, explain, fit, output, runs, score, train
+from pbfast.cli import detect, explain, fit, output, runs, score, segment, train
 
 app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (detect.detect, explain.explain, score.score, fit.fit):
+for command in (detect.detect, segment.segment, explain.explain, score.score, fit.fit):
     app.command()(command)
 for training_command in (train.train, train.split, runs.report, runs.predict):
     app.command()(training_command)

@@ -10,7 +10,7 @@ def detect(
     inputs: options.Inputs,
     out: options.Out,
     format: Annotated[
-        str, Option(help="png is for the eye; png16 and npy hold the exact map.")
+        str, Option(help="png is for the eye; png16 and npy hold the exact map; svg has outlines.")
     ] = "png",
     invert: Annotated[bool, Option("--invert", help="Black on white.")] = False,
     threshold: Annotated[float | None, Option(help="Binary edges: pb above this.")] = None,

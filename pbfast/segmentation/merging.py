@@ -49,7 +49,7 @@ class Hierarchy:
 
     def basin_regions(self, n: int | None = None, *, level: float | None = None) -> Labels:
         """Like `cut`, but a label for each basin instead of each pixel."""
-        check_cut(n, level)
+        _check_cut(n, level)
         if n is None:
             limit = np.float32(self.default_level if level is None else level)
             n = self.max_regions - int(self.levels.searchsorted(limit, "right"))
@@ -120,7 +120,7 @@ def regions(
             be smaller than the image. The image may then be left out.
         options: Those of `pblite`, such as `scale`, `weights` and `bgr`.
     """
-    check_cut(n, level)
+    _check_cut(n, level)
     trees = map(hierarchy_of, gather(image, boundaries, options))
     return labels_like(image, [tree.cut(n, level=level) for tree in trees])
 
@@ -141,7 +141,7 @@ def superpixels(
     return labels_like(image, found)
 
 
-def check_cut(n: int | None, level: float | None) -> None:
+def _check_cut(n: int | None, level: float | None) -> None:
     if n is not None and level is not None:
         raise ValueError("give n or level, not both")
     if n is not None:

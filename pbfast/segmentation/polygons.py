@@ -37,10 +37,11 @@ def polygons(labels: ArrayLike, tolerance: float = DEFAULT_TOLERANCE) -> list[Po
     values = arrays.on_host(checks.real_array(labels, "labels", [2]))
     if values.dtype.kind == "f":
         raise ValueError(f"labels must be integers, not {values.dtype}")
-    if not isfinite(tolerance) or tolerance < 0:
-        raise ValueError(f"tolerance must be 0 or more, not {tolerance!r}")
+    check_tolerance(tolerance)
 
-    segments = np.concatenate([_level_borders(values), _level_borders(values.T)[..., ::-1]])
+    segments = np.concatenate(
+        [_horizontal_borders(values), _horizontal_borders(values.T)[..., ::-1]]
+    )
     faces = shapely.get_parts(shapely.polygonize(np.asarray(shapely.linestrings(segments))))
     rows, columns = shapely.get_coordinates(shapely.point_on_surface(faces)).astype(np.intp).T
     owners = values[rows, columns]
@@ -56,7 +57,12 @@ def polygons(labels: ArrayLike, tolerance: float = DEFAULT_TOLERANCE) -> list[Po
     return found
 
 
-def _level_borders(labels: NDArray[Any]) -> Points:
+def check_tolerance(tolerance: float) -> None:
+    if not isfinite(tolerance) or tolerance < 0:
+        raise ValueError(f"tolerance must be 0 or more, not {tolerance!r}")
+
+
+def _horizontal_borders(labels: NDArray[Any]) -> Points:
     """(n, 2, 2): the ends of each straight border between two rows, as corners of pixels.
 
     A segment ends wherever the label on either side changes, so segments meet only at their ends.

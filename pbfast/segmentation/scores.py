@@ -11,6 +11,7 @@ from pbfast import checks, images
 from pbfast.scoring.truth import Truth, named, paired
 from pbfast.segmentation import label_files
 from pbfast.segmentation.evidence import Labels
+from pbfast.segmentation.label_maps import borders
 from pbfast.segmentation.merging import Hierarchy
 
 _Doubles = NDArray[np.float64]
@@ -92,8 +93,8 @@ def score_superpixels(
         with named(given, i):
             pieces = label_files.numbered(given)
             people = label_files.annotators(truth, pieces.shape)
-        near = maximum_filter(_borders(pieces), window)
-        recalls = [near[drawn].mean() if drawn.any() else 1 for drawn in map(_borders, people)]
+        near = maximum_filter(borders(pieces), window)
+        recalls = [near[drawn].mean() if drawn.any() else 1 for drawn in map(borders, people)]
         values.append([_Overlaps.of(pieces, people).accuracy(), np.mean(recalls), pieces.max() + 1])
     return SuperpixelScore(*np.mean(values, axis=0).tolist())
 
@@ -190,10 +191,3 @@ def _summary(
     each_best = values.min(1) if lower_is_better else values.max(1)
     ois = np.average(each_best, weights=weights)
     return Measure(float(curve[best]), float(ois), float(levels[best]), curve)
-
-
-def _borders(labels: Labels) -> NDArray[np.bool_]:
-    borders = np.zeros(labels.shape, bool)
-    borders[:-1] = labels[1:] != labels[:-1]
-    borders[:, :-1] |= labels[:, 1:] != labels[:, :-1]
-    return borders

@@ -1,0 +1,99 @@
+"""What `pbfast segment` makes of a picture, and how it saves the labels."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, BinaryIO
+
+import numpy as np
+
+import pbfast
+from pbfast import checks, images
+from pbfast.batch import display, encoding
+from pbfast.batch.request import Picture, Request
+from pbfast.boundaries.planes import for_display
+from pbfast.segmentation import label_maps, vector_files
+from pbfast.segmentation.evidence import Labels
+from pbfast.segmentation.polygons import DEFAULT_TOLERANCE, check_tolerance
+
+SUFFIXES = {"png": ".png", "png16": ".png", "npy": ".npy", "svg": ".svg", "geojson": ".geojson"}
+
+_MOST_IN_PNG = 2**16
+
+
+@dataclass(frozen=True, kw_only=True)
+class Segmenting(Request[Labels]):
+    """A user's own boundary maps are given as the baseline "boundaries"."""
+
+    regions: int | None = None
+    level: float | None = None
+    superpixels: int | None = None
+    format: str = "png"
+    overlay: bool = False
+    tolerance: float | None = None
+
+    def __post_init__(self) -> None:
+        if sum(one is not None for one in (self.regions, self.level, self.superpixels)) > 1:
+            raise ValueError("give only one of --regions, --level and --superpixels")
+        for name, count in ("--regions", self.regions), ("--superpixels", self.superpixels):
+            if count is not None:
+                checks.integer(count, name, 1)
+        if self.level is not None:
+            checks.fraction(self.level, "--level")
+        checks.one_of(self.format, SUFFIXES, "--format")
+        if self.overlay and self.format != "png":
+            raise ValueError("--overlay makes an 8-bit colour PNG: leave out --format")
+        if self.tolerance is not None:
+            if self.format not in ("svg", "geojson"):
+                raise ValueError("--tolerance is for --format svg and geojson")
+            check_tolerance(self.tolerance)
+        if self.baselines and self.options:
+            unused = min(self.options)
+            raise ValueError(f"with --boundaries nothing is detected: leave out --{unused}")
+        super().__post_init__()
+
+    @property
+    def suffix(self) -> str:
+        return SUFFIXES[self.format]
+
+    @property
+    def makes_videos(self) -> bool:
+        return self.format == "png"
+
+    def process(self, pictures: Sequence[Picture], **options: Any) -> list[Labels]:
+        if self.baselines:
+            options = {"boundaries": options["boundaries"]}
+        if self.superpixels:
+            return [pbfast.superpixels(one, self.superpixels, **options) for one in pictures]
+        return [pbfast.regions(one, self.regions, level=self.level, **options) for one in pictures]
+
+    def write(self, result: Labels, picture: Picture, file: BinaryIO) -> None:
+        if self.format == "png":
+            encoding.write_png(self.draw(result, picture), file)
+        elif self.format == "npy":
+            encoding.write_npy(result, file)
+        elif self.format == "png16":
+            if result.max() >= _MOST_IN_PNG:
+                raise ValueError(f"a PNG holds {_MOST_IN_PNG} labels at most; use --format npy")
+            encoding.write_png(result.astype(np.uint16), file)
+        else:
+            file.write(self._vectors(result, picture).encode())
+
+    def draw(self, result: Labels, picture: Picture) -> Picture:
+        if self.overlay:
+            lines = label_maps.borders(result) * np.uint8(255)
+            return display.over_photo(display.widened(lines), picture)
+        return _mean_colors(result, picture).take(result, axis=0)
+
+    def _vectors(self, labels: Labels, picture: Picture) -> str:
+        tolerance = DEFAULT_TOLERANCE if self.tolerance is None else self.tolerance
+        polygons, colors = pbfast.polygons(labels, tolerance), _mean_colors(labels, picture)
+        if self.format == "svg":
+            return vector_files.regions_svg(polygons, colors, labels.shape)
+        return vector_files.regions_geojson(polygons, colors)
+
+    def _with_blank_baselines(self) -> dict[str, Any]:
+        return self.options  # the maps are no argument of `pblite`
+
+
+def _mean_colors(labels: Labels, picture: Picture) -> Picture:
+    return label_maps.mean_colors(labels, for_display(images.pixels(picture)))

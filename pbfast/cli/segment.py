@@ -1,0 +1,67 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from pbfast import images
+from pbfast.batch.segmenting import Segmenting
+from pbfast.cli import batches, options
+
+
+def segment(
+    inputs: options.Inputs,
+    out: options.Out,
+    regions: Annotated[
+        int | None, Option("--regions", "-n", help="Exactly so many regions.")
+    ] = None,
+    level: Annotated[
+        float | None, Option(help="Keep the borders above this, from 0 to 1; lower gives more.")
+    ] = None,
+    superpixels: Annotated[
+        int | None, Option(help="Exactly so many pieces of similar size.")
+    ] = None,
+    format: Annotated[
+        str, Option(help="png (mean colours), png16 or npy (labels), svg or geojson (polygons).")
+    ] = "png",
+    overlay: Annotated[bool, Option("--overlay", help="Draw the borders over the photo.")] = False,
+    tolerance: Annotated[
+        float | None, Option(help="How far polygons are smoothed, in pixels; 0 is exact.")
+    ] = None,
+    boundaries: Annotated[
+        Path | None,
+        Option(exists=True, help="Your own boundary map, or a folder of maps named as the images."),
+    ] = None,
+    frames: options.Frames = False,
+    combine: Annotated[str | None, Option(help="Step 4: learned, the default, or classic.")] = None,
+    scale: options.Scale = None,
+    weights: options.Weights = None,
+    vocabulary: options.Vocabulary = None,
+    backend: options.Backend = None,
+    device: Annotated[str | None, Option(help="For the detector, such as cuda.")] = None,
+    threads: options.Threads = None,
+    scheduler: options.Scheduler = None,
+) -> None:
+    """Divide images and videos into regions or superpixels, by default drawn in their mean colours.
+
+    Run it again to finish an interrupted job. Example: pbfast segment photos/ -o regions/
+    """
+    given = {
+        "combine": combine,
+        "scale": options.scale(scale),
+        "weights": options.weights(weights),
+        "vocabulary": vocabulary and vocabulary.absolute(),
+        "backend": backend,
+        "device": device,
+    }
+    request = Segmenting(
+        options={name: value for name, value in given.items() if value is not None},
+        baselines={"boundaries": images.Maps(boundaries.absolute())} if boundaries else {},
+        frames=frames,
+        regions=regions,
+        level=level,
+        superpixels=superpixels,
+        format=format,
+        overlay=overlay,
+        tolerance=tolerance,
+    )
+    batches.run(request, inputs, out, threads, scheduler)
