@@ -2,19 +2,18 @@
 
 from collections.abc import Sequence
 from io import BytesIO
+from math import ceil
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import PIL.Image
-from matplotlib.axes import Axes
 from matplotlib.cbook import get_sample_data
 from matplotlib.cm import ScalarMappable
 from matplotlib.figure import Figure
 from matplotlib.image import AxesImage, BboxImage
 from matplotlib.patches import Rectangle
-from matplotlib.text import Text
-from matplotlib.transforms import Bbox, TransformedBbox
+from matplotlib.transforms import Bbox, TransformedBbox, offset_copy
 from numpy.typing import NDArray
 
 from pbfast import stamps
@@ -24,7 +23,17 @@ DPI = 200
 PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}
 
 _FRAME: dict[str, Any] = {"linewidth": 0.3, "color": "0.6"}
-_MARGIN, _TITLE, _HEADING, _BAR = 0.08, 0.34, 0.24, 0.5  # inches
+_Pair = tuple[float, float]
+
+# In inches.
+_MARGIN = 0.08
+_TITLE = 0.34
+_HEADING = 0.24
+_HEADING_LINE = 0.17  # for each line after the first
+_BARS = 0.5
+_BAR_BOTTOM = 0.42
+_BAR_HEIGHT = 0.08
+_BAR_LENGTH = 2.5  # at most
 
 
 class Sheet(Figure):
@@ -61,64 +70,77 @@ class Grid:
         bars: bool = False,
         dpi: float = DPI,
     ) -> None:
-        """`side` is the room for the rows' labels, and `bars` makes room for colour bars."""
-        self._heights = np.broadcast_to(heights, len(rows))
-        self._width, self._lefts = width, _MARGIN + side + (width + gap) * np.arange(len(columns))
-        self._bottoms = _MARGIN + _BAR * bars + (self._heights + gap)[::-1].cumsum()[::-1]
-        self._bottoms -= self._heights + gap
-        top = self._bottoms[0] + self._heights[0]
-        headings = _HEADING * max(heading.count("\n") * 0.7 + 1 for heading in columns)
-        self._size = self._lefts[-1] + width + _MARGIN, top + headings + _TITLE
-        self.figure = Sheet(self._size, dpi)
-        self._text(self._size[0] / 2, top + headings + 0.08, title, "center", "baseline", 11)
-        for left, heading in zip(self._lefts, columns, strict=True):
-            self._text(
-                left + width / 2, top + 0.05, heading, "center", "bottom", 9 if width > 1 else 7
-            )
-        for bottom, height, label in zip(self._bottoms, self._heights, rows, strict=True):
-            self._text(_MARGIN + side - 0.06, bottom + height / 2, label, "right", "center", 8)
+        """Sizes are in inches. `side` is the room for rows' labels; `bars` makes room below."""
+        row_heights = np.broadcast_to(heights, len(rows))
+        heading_lines = max(heading.count("\n") for heading in columns) + 1
+        left = _MARGIN + side
+        right = left + len(columns) * (width + gap) - gap
+        bottom = _MARGIN + (_BARS if bars else 0)
+        top = bottom + row_heights.sum() + (len(rows) - 1) * gap
+        figure_width = right + _MARGIN
+        figure_height = top + _HEADING + (heading_lines - 1) * _HEADING_LINE + _TITLE
+        self.figure = Sheet((figure_width, figure_height), dpi)
+        self._cells = self.figure.add_gridspec(
+            len(rows),
+            len(columns),
+            left=left / figure_width,
+            right=right / figure_width,
+            bottom=bottom / figure_height,
+            top=top / figure_height,
+            wspace=gap / width,
+            hspace=gap / row_heights.mean(),
+            height_ratios=row_heights,
+        )
+        self._text(title, Bbox.unit(), (0.5, 1), (0, -19), ha="center", size=11)
+        size = 9 if width > 1 else 7
+        for column, heading in enumerate(columns):
+            box = self._box(0, column)
+            self._text(heading, box, (0.5, 1), (0, 4), ha="center", va="bottom", size=size)
+        for row, label in enumerate(rows):
+            if label:
+                box = self._box(row, 0)
+                self._text(label, box, (0, 0.5), (-4, 0), ha="right", va="center", size=8)
 
     def show(self, row: int, column: int, picture: NDArray[Any], **style: Any) -> AxesImage:
-        axes = self._axes(self._lefts[column], self._bottoms[row], self._width, self._heights[row])
-        axes.set(xticks=[], yticks=[])
+        axes = self.figure.add_subplot(self._cells[row, column], xticks=[], yticks=[])
         axes.spines[:].set(**_FRAME)
         return axes.imshow(picture, **style)
 
     def tile(self, row: int, column: int, values: NDArray[Any], **style: Any) -> BboxImage:
         """Like `show`, for values that fill their panel. It makes no Axes, which is slow."""
-        inches = self._lefts[column], self._bottoms[row], self._width, self._heights[row]
-        left, bottom, width, height = np.divide(inches, self._size * 2)
-        place = TransformedBbox(
-            Bbox.from_bounds(left, bottom, width, height), self.figure.transFigure
-        )
+        box = self._box(row, column)
+        place = TransformedBbox(box, self.figure.transFigure)
         image = BboxImage(place, interpolation="nearest", data=values, **style)
         self.figure.add_artist(image)
-        self.figure.add_artist(Rectangle((left, bottom), width, height, fill=False, **_FRAME))
+        frame = Rectangle((box.x0, box.y0), box.width, box.height, fill=False, **_FRAME)
+        self.figure.add_artist(frame)
         return image
 
     def tag(self, row: int, column: int, text: str) -> None:
         """A label in a panel's upper left corner."""
-        place = self._lefts[column] + 0.05, self._bottoms[row] + self._heights[row] - 0.05
-        box = {"facecolor": "white", "alpha": 0.85, "linewidth": 0, "pad": 2}
-        self._text(*place, text, "left", "top", 9).set_bbox(box)
+        ground = {"facecolor": "white", "alpha": 0.85, "linewidth": 0, "pad": 2}
+        self._text(text, self._box(row, column), (0, 1), (4, -4), va="top", size=9, bbox=ground)
 
     def bar(self, colors: ScalarMappable, first: int, last: int, label: str, **style: Any) -> None:
         """A colour bar under these columns."""
-        span = self._lefts[last] + self._width - self._lefts[first]
-        width = min(0.8 * span, 2.5)
-        axes = self._axes(self._lefts[first] + (span - width) / 2, _MARGIN + 0.34, width, 0.08)
-        self.figure.colorbar(colors, axes, orientation="horizontal", **style).set_label(
-            label, size=8, labelpad=2
-        )
+        span = self._box(-1, slice(first, last + 1))
+        figure_width, figure_height = self.figure.get_size_inches()
+        width = min(0.8 * span.width, _BAR_LENGTH / figure_width)
+        left = span.x0 + (span.width - width) / 2
+        place = left, _BAR_BOTTOM / figure_height, width, _BAR_HEIGHT / figure_height
+        axes = self.figure.add_axes(place)
+        bar = self.figure.colorbar(colors, axes, orientation="horizontal", **style)
+        bar.set_label(label, size=8, labelpad=2)
         axes.tick_params(labelsize=7, length=2, pad=1)
 
-    def _axes(self, left: float, bottom: float, width: float, height: float) -> Axes:
-        wide, tall = self._size
-        return self.figure.add_axes((left / wide, bottom / tall, width / wide, height / tall))
+    def _box(self, row: int, columns: int | slice) -> Bbox:
+        return self._cells[row, columns].get_position(self.figure)
 
-    def _text(self, x: float, y: float, text: str, across: str, up: str, size: float) -> Text:
-        place = x / self._size[0], y / self._size[1]
-        return self.figure.text(*place, printable(text), ha=across, va=up, size=size, **PLAIN)
+    def _text(self, text: str, box: Bbox, anchor: _Pair, points: _Pair, **style: Any) -> None:
+        """At a place given as shares of the box, moved by so many points."""
+        x, y = box.p0 + box.size * anchor
+        moved = offset_copy(self.figure.transFigure, self.figure, *points, units="points")
+        self.figure.text(x, y, printable(text), transform=moved, **PLAIN, **style)
 
 
 def demo_photo() -> Path:
@@ -127,7 +149,7 @@ def demo_photo() -> Path:
 
 def smaller(picture: NDArray[Any], side: int) -> NDArray[Any]:
     image = PIL.Image.fromarray(picture)
-    return np.asarray(image.reduce(-(-max(image.size) // side)))
+    return np.asarray(image.reduce(ceil(max(image.size) / side)))
 
 
 def shortened(text: str, length: int) -> str:
