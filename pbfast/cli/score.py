@@ -8,6 +8,7 @@ from typer import Argument, Option
 import pbfast
 from pbfast import stamps
 from pbfast.cli import options, output
+from pbfast.scoring.benchmark import TOLERANCE
 from pbfast.scoring.folders import pairs
 from pbfast.scoring.metrics import Point, Score
 
@@ -18,6 +19,9 @@ def score(
     ],
     truth: Annotated[Path, Argument(metavar="TRUTH", help="The folder of ground truth.")],
     thresholds: Annotated[int, Option(help="How many, evenly spaced.")] = 99,
+    tolerance: Annotated[
+        float, Option(help="How far a match may be, as a share of the diagonal; NYUD uses 0.011.")
+    ] = TOLERANCE,
     only: Annotated[
         str | None,
         Option(metavar="NAME,...", help="Score these images only, named without suffix."),
@@ -47,6 +51,7 @@ def score(
                 found,
                 found.values(),
                 thresholds=thresholds,
+                tolerance=tolerance,
                 suppress=suppress,
                 regions=regions,
                 threads=threads,

@@ -7,58 +7,62 @@ from typing import Any
 
 import numpy as np
 
-from pbfast import images
+import pbfast
+from pbfast import arrays, images
 from pbfast.batch import jobs
 from pbfast.boundaries.options import pblite_options
-from pbfast.boundaries.pipeline import pblite, stages
-from pbfast.boundaries.planes import eight_bit
+from pbfast.boundaries.planes import for_display
 from pbfast.figures import filters, steps
 from pbfast.figures.sheet import Sheet, demo_photo
+from pbfast.figures.steps import BoundaryMap
 
 _OF_EACH_IMAGE = "-maps", "-gradients", "-boundaries"
-_OF_BOTH = "scale", "seed", "backend", "device", "threads"  # forms of step 4
+_SHARED_OPTIONS = "scale", "seed", "bgr", "backend", "device", "threads"  # by both forms of step 4
 
 
 class Explanation:
     """Draws image after image, and keeps only their thumbnails for the contact sheet."""
 
     def __init__(self, count: int, weights: Any = None, **options: Any) -> None:
-        self._bgr: bool = options.pop("bgr", False)
-        self._classic: dict[str, Any] = options | {"combine": "classic"}
-        self._learned = {name: options[name] for name in _OF_BOTH if name in options}
+        blank = np.zeros((1, 1))
+        self._learned = {name: options[name] for name in _SHARED_OPTIONS if name in options}
         self._learned["weights"] = weights
-        pblite_options(np.zeros((1, 1)), **self._learned)
-        self._settings = pblite_options(np.zeros((1, 1)), **self._classic).settings
+        learned = pblite_options(blank, **self._learned)
+        # At one scale, the two forms can be compared.
+        self._classic: dict[str, Any] = options | {"combine": "classic", "scale": learned.scale}
+        classic = pblite_options(blank, **self._classic)
+        self._settings = classic.settings
+        self._bgr = classic.bgr
+        self._classic_threshold = classic.threshold
+        self._learned_threshold = learned.threshold
         self._side = steps.thumbnail_side(count)
-        self.thumbnails: list[steps.Results] = []
+        self.thumbnails: list[steps.Thumbnails] = []
 
     def of_the_method(self) -> Iterator[tuple[str, Sheet]]:
         yield "dog-bank", filters.dog_bank()
         for variant in ("small", "large"):
             yield f"lm-{variant}-bank", filters.lm_bank(variant)
         yield "gabor-bank", filters.gabor_bank()
-        yield (
-            "half-discs",
-            filters.half_disc_masks(self._settings.radii, self._settings.orientations),
-        )
+        discs = filters.half_disc_masks(self._settings.radii, self._settings.orientations)
+        yield "half-discs", discs
 
     def of_an_image(self, name: str, image: images.Image, supplied: dict[str, Any]) -> list[Sheet]:
-        pixels = images.pixels(image, self._bgr)
-        s = stages(pixels, **self._classic | supplied)
-        given = {
-            name: ", supplied" * (supplied.get(name) is not None) for name in ("sobel", "canny")
-        }
-        maps = {
-            f"Sobel{given['sobel']}": s.sobel,
-            f"Canny{given['canny']}": s.canny,
-            "pb-lite, classic": s.pb,
-            "pb-lite, learned": pblite(pixels, **self._learned),
-        }
-        photo = eight_bit(pixels)
-        self.thumbnails.append(steps.Results.of(name, photo, maps, self._side))
+        if arrays.is_tensor(image):  # or else the maps would be tensors too
+            image = images.pixels(image)
+        stages = pbfast.stages(image, **self._classic | supplied)
+        maps = {}
+        for title, strength in (("Sobel", stages.sobel), ("Canny", stages.canny)):
+            if supplied.get(title.lower()) is not None:
+                title += ", supplied"
+            maps[title] = BoundaryMap(strength, self._classic_threshold)
+        maps["pb-lite, classic"] = BoundaryMap(stages.pb, self._classic_threshold)
+        learned = pbfast.pblite(image, **self._learned)
+        maps["pb-lite, learned"] = BoundaryMap(learned, self._learned_threshold)
+        photo = for_display(images.pixels(image, self._bgr))
+        self.thumbnails.append(steps.Thumbnails.of(name, photo, maps, self._side))
         return [
-            steps.label_maps(name, photo, s),
-            steps.gradients(name, photo, s),
+            steps.label_maps(name, photo, stages),
+            steps.gradients(name, photo, stages),
             steps.boundaries(name, photo, maps),
         ]
 

@@ -138,7 +138,8 @@ class Grid:
 
     def _text(self, text: str, box: Bbox, anchor: _Pair, points: _Pair, **style: Any) -> None:
         """At a place given as shares of the box, moved by so many points."""
-        x, y = box.p0 + box.size * anchor
+        x = box.x0 + anchor[0] * box.width
+        y = box.y0 + anchor[1] * box.height
         moved = offset_copy(self.figure.transFigure, self.figure, *points, units="points")
         self.figure.text(x, y, printable(text), transform=moved, **PLAIN, **style)
 

@@ -1,16 +1,20 @@
 """Pictures of one image's steps, and the contact sheet of many."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
+from itertools import groupby
 from math import ceil, sqrt
 from typing import Any, NamedTuple
 
 import numpy as np
 import PIL.Image
-from matplotlib.colors import ListedColormap, hsv_to_rgb
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import FuncNorm, ListedColormap, hsv_to_rgb
 from numpy.typing import NDArray
 
 from pbfast.backends.protocol import Floats, Labels
 from pbfast.boundaries.stages import Stages
+from pbfast.boundaries.suppression import brightened
 from pbfast.figures.sheet import DPI, Grid, Sheet, shortened, smaller
 
 Photo = NDArray[np.uint8]
@@ -18,35 +22,40 @@ Photo = NDArray[np.uint8]
 _PANEL_PIXELS = 320, 800  # the longer side of a panel is the image's own, within these
 _SHEET_PIXELS = 24_000_000
 _NAME_LENGTH = 70
-_LINES = {"cmap": "gray_r", "clim": (0, 0.6), "interpolation": "antialiased"}
+_LINES: dict[str, Any] = {"cmap": "gray_r", "interpolation": "antialiased"}
+_ROWS_A_BLOCK = 12  # of the contact sheet, for each block of its width
 
 
-class Results(NamedTuple):
+class BoundaryMap(NamedTuple):
+    strength: Floats
+    threshold: float  # it is drawn in mid-grey
+
+
+class Thumbnails(NamedTuple):
     """A photo with its boundary maps, reduced to fit a panel."""
 
     name: str
     photo: Photo
-    maps: Mapping[str, Floats]
+    maps: Mapping[str, BoundaryMap]
 
     @classmethod
-    def of(cls, name: str, photo: Photo, maps: Mapping[str, Floats], side: int) -> "Results":
-        return cls(name, smaller(photo, side), {k: _strongest(m, side) for k, m in maps.items()})
+    def of(
+        cls, name: str, photo: Photo, maps: Mapping[str, BoundaryMap], side: int
+    ) -> "Thumbnails":
+        small = {title: _reduced(one, side) for title, one in maps.items()}
+        return cls(name, smaller(photo, side), small)
 
 
 def label_maps(name: str, photo: Photo, stages: Stages) -> Sheet:
     grid = _row(name, photo, ["Textons", "Brightness", "Colour"])
-    full = np.asarray(PIL.Image.fromarray(photo).resize(stages.grey.shape[::-1]))
-    number = np.arange(int(stages.textons.max()) + 1)
-    distinct = np.stack([number * 0.618 % 1, 0.45 + number % 3 / 5, 1 - number % 4 / 7], 1)
+    colors = np.asarray(PIL.Image.fromarray(photo).resize(stages.grey.shape[::-1]))
+    panels = [
+        (stages.textons, _distinct_colors(int(stages.textons.max()) + 1), "label"),
+        (*_by_mean(stages.brightness, stages.grey[..., None]), "label, in its mean grey"),
+        (*_by_mean(stages.color, colors / np.float32(255)), "label, in its mean colour"),
+    ]
     step = ceil(max(stages.grey.shape) / _PANEL_PIXELS[1])
-    for column, (labels, palette, legend) in enumerate(
-        [
-            (stages.textons, hsv_to_rgb(distinct), "label"),
-            (*_by_mean(stages.brightness, stages.grey[..., None]), "label, in its mean grey"),
-            (*_by_mean(stages.color, full / np.float32(255)), "label, in its mean colour"),
-        ],
-        1,
-    ):
+    for column, (labels, palette, legend) in enumerate(panels, 1):
         style = {"cmap": ListedColormap(palette), "clim": (0.5, len(palette) + 0.5)}
         shown = grid.show(0, column, labels[::step, ::step] + 1.0, interpolation="nearest", **style)
         grid.bar(shown, column, column, legend, ticks=[1, len(palette)])
@@ -61,11 +70,12 @@ def gradients(name: str, photo: Photo, stages: Stages) -> Sheet:
     return grid.figure
 
 
-def boundaries(name: str, photo: Photo, maps: Mapping[str, Floats]) -> Sheet:
+def boundaries(name: str, photo: Photo, maps: Mapping[str, BoundaryMap]) -> Sheet:
     grid = _row(name, photo, list(maps))
-    for column, values in enumerate(maps.values(), 1):
-        shown = grid.show(0, column, _strongest(values, _PANEL_PIXELS[1]), **_LINES)
-    grid.bar(shown, 1, len(maps), "boundary strength", extend="max")
+    for column, one in enumerate(maps.values(), 1):
+        strength, threshold = _reduced(one, _PANEL_PIXELS[1])
+        grid.show(0, column, strength, norm=_mid_grey_at(threshold), **_LINES)
+    _strength_bars(grid, maps)
     return grid.figure
 
 
@@ -73,24 +83,41 @@ def thumbnail_side(images: int) -> int:
     return int(np.clip(sqrt(_SHEET_PIXELS / (5 * images)), 32, 500))
 
 
-def contact_sheet(results: Sequence[Results]) -> Sheet:
+def contact_sheet(images: Sequence[Thumbnails]) -> Sheet:
     """A row for each image. A long list is broken into blocks that stand side by side."""
-    blocks = ceil(sqrt(len(results) / 12))
-    rows, headings = ceil(len(results) / blocks), ["Image", *results[0].maps]
-    side, width = thumbnail_side(len(results)), 2.4
-    ratios = [min(r.photo.shape[0] / r.photo.shape[1], 1) for r in results]
+    blocks = ceil(sqrt(len(images) / _ROWS_A_BLOCK))
+    rows = ceil(len(images) / blocks)
+    headings = ["Image", *images[0].maps]
+    width = 2.4  # inches
+    ratios = [min(one.photo.shape[0] / one.photo.shape[1], 1) for one in images]
     heights = [width * max(ratios[row::rows]) for row in range(rows)]
-    grid = Grid(
-        "Boundaries", headings * blocks, [""] * rows, width, heights, bars=True, dpi=side / width
-    )
-    for i, (name, photo, maps) in enumerate(results):
-        row, first = i % rows, i // rows * len(headings)
+    dpi = thumbnail_side(len(images)) / width
+    grid = Grid("Boundaries", headings * blocks, [""] * rows, width, heights, bars=True, dpi=dpi)
+    for i, (name, photo, maps) in enumerate(images):
+        block, row = divmod(i, rows)
+        first = block * len(headings)
         grid.show(row, first, photo)
         grid.tag(row, first, shortened(name, 30))
-        for column, values in enumerate(maps.values(), first + 1):
-            shown = grid.show(row, column, values, **_LINES)
-    grid.bar(shown, 0, blocks * len(headings) - 1, "boundary strength", extend="max")
+        for column, (strength, threshold) in enumerate(maps.values(), first + 1):
+            grid.show(row, column, strength, norm=_mid_grey_at(threshold), **_LINES)
+    _strength_bars(grid, images[0].maps)
     return grid.figure
+
+
+def _mid_grey_at(threshold: float) -> FuncNorm:
+    forward = partial(brightened, threshold=threshold)
+    inverse = partial(brightened, threshold=1 - threshold)
+    return FuncNorm((forward, inverse), 0, 1)
+
+
+def _strength_bars(grid: Grid, maps: Mapping[str, BoundaryMap]) -> None:
+    """Neighbours with one threshold share a bar."""
+    first = 1
+    for threshold, group in groupby(one.threshold for one in maps.values()):
+        last = first + len(list(group)) - 1
+        greys = ScalarMappable(_mid_grey_at(threshold), _LINES["cmap"])
+        grid.bar(greys, first, last, "boundary strength", ticks=[0, threshold, 1], format="%.2g")
+        first = last + 1
 
 
 def _row(name: str, photo: Photo, headings: list[str]) -> Grid:
@@ -112,9 +139,19 @@ def _by_mean(labels: Labels, values: NDArray[Any]) -> tuple[Labels, NDArray[Any]
     return order.argsort().astype(np.uint16)[labels], means[order]
 
 
-def _strongest(values: Floats, side: int) -> Floats:
-    """Reduced by each block's maximum, which keeps thin lines as dark as they are."""
+def _distinct_colors(count: int) -> NDArray[Any]:
+    """Hues a golden angle apart, with saturation and value in short cycles."""
+    index = np.arange(count)
+    hue = index * 0.618 % 1
+    saturation = 0.45 + index % 3 / 5
+    value = 1 - index % 4 / 7
+    return hsv_to_rgb(np.stack([hue, saturation, value], 1))
+
+
+def _reduced(one: BoundaryMap, side: int) -> BoundaryMap:
+    """By each block's maximum, which keeps thin lines as dark as they are."""
+    values = one.strength
     step = ceil(max(values.shape) / side)
     for axis in (0, 1):
         values = np.maximum.reduceat(values, np.arange(0, values.shape[axis], step), axis)
-    return values
+    return BoundaryMap(values, one.threshold)

@@ -33,6 +33,12 @@ def test_a_subset_and_each_image_can_be_asked_for(run):
     assert "b (recall 0.500, precision 1.000)" in run("score maps truth --per-image")[1]
 
 
+def test_the_tolerance_sets_how_far_a_match_may_be(run, draw):
+    draw("maps/a.png", 53)
+    lines = "score maps truth --json --only a", "score maps truth --json --only a --tolerance 0.011"
+    assert [json.loads(run(line)[1])["ods"] for line in lines] == [0, 1]
+
+
 def test_detectors_share_a_table_and_a_plot(run, draw, tmp_path):
     draw("_$x^$/a.png", 10)
     draw("_$x^$/b.png", 10)
