@@ -37,7 +37,7 @@ class Outlines(Sequence[Points]):
 
     lines: list[Points] = field(repr=False)
     strengths: Map  # each line's mean in the boundary map
-    shape: tuple[int, ...]  # of the picture
+    image_shape: tuple[int, ...]
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -48,7 +48,7 @@ class Outlines(Sequence[Points]):
     def __getitem__(self, index: slice) -> "Outlines": ...
     def __getitem__(self, index: int | slice) -> "Points | Outlines":
         if isinstance(index, slice):
-            return Outlines(self.lines[index], self.strengths[index], self.shape)
+            return Outlines(self.lines[index], self.strengths[index], self.image_shape)
         return self.lines[index]
 
 

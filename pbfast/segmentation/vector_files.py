@@ -27,9 +27,9 @@ def outlines_svg(outlines: Outlines) -> str:
             f'<path d="{_path(points)}" stroke-opacity="{opacity:.2f}" '
             f'data-strength="{strength:.3f}"/>'
         )
-    width = max(1, max(outlines.shape) / _SIDE_PER_LINE_WIDTH)
+    width = max(1, max(outlines.image_shape) / _SIDE_PER_LINE_WIDTH)
     style = f'fill="none" stroke="black" stroke-width="{width:.3g}" stroke-linecap="round"'
-    return _svg(outlines.shape, style, paths)
+    return _svg(outlines.image_shape, style, paths)
 
 
 def regions_svg(polygons: Iterable[Polygon], colors: Picture, shape: tuple[int, ...]) -> str:
