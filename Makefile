@@ -1,7 +1,6 @@
 PYTHON ?= python3
 DATA ?= ../shared/data
 BSDS ?= $(DATA)/BSDS500
-PHOTOS ?= $(DATA)/coco $(DATA)/pets/test/images $(DATA)/pets/train/images
 VENV ?= .venv
 BIN := $(VENV)/bin
 BUILD_INPUTS := pyproject.toml CMakeLists.txt $(wildcard csrc/* pbfast/*/*.pyx)
@@ -19,8 +18,11 @@ test: $(VENV)/.installed-dev
 	$(BIN)/pytest
 
 # An OpenBLAS core type that is forced from outside would slow the NumPy contenders.
+# PEERS lists ONNX files of other detectors. ARGS goes to pytest, as in ARGS=--benchmark-compare.
 bench: $(VENV)/.installed-dev
-	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/pytest bench -q
+	$(if $(PEERS),$(BIN)/pip install -q openvino)
+	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE PBFAST_PEERS="$(PEERS)" \
+	  $(BIN)/pytest bench -q --benchmark-autosave --benchmark-columns=median,iqr,rounds $(ARGS)
 
 # For a machine with a CUDA GPU: the tests that need one, and its benchmarks.
 cuda: $(VENV)/.installed-dev
@@ -31,7 +33,7 @@ cuda: $(VENV)/.installed-dev
 # The kernels' tests, on a build with the address and undefined-behaviour sanitizers (GCC, Linux).
 # CPython leaks by design, and the C++ runtime must be loaded for exceptions to be intercepted.
 sanitize: build/sanitize/bin/python
-	CC=gcc CXX=g++ build/sanitize/bin/pip install -q . pytest hypothesis scikit-image scikit-learn \
+	CC=gcc CXX=g++ build/sanitize/bin/pip install -q . pytest hypothesis scikit-image scikit-learn higra \
 	  -C cmake.define.PBFAST_SANITIZE=ON -C install.strip=false
 	LD_PRELOAD="$$(g++ -print-file-name=libasan.so) $$(g++ -print-file-name=libstdc++.so)" \
 	  ASAN_OPTIONS=detect_leaks=0 build/sanitize/bin/pytest --capture=sys \
@@ -39,17 +41,10 @@ sanitize: build/sanitize/bin/python
 	  tests/backends/test_agreement.py tests/backends/test_bindings.py tests/backends/test_networks.py \
 	  $(patsubst %,tests/boundaries/test_%.py,clustering convolution gradients) tests/scoring/test_matching.py
 
-WEIGHTS := pbfast/boundaries/bsds500.npz
-FIT := $(BIN)/pbfast fit --overwrite -o $(WEIGHTS) \
-  $(foreach split,train val,$(BSDS)/images/$(split) $(BSDS)/groundTruth/$(split))
-MORE := $(FIT) build/labelled/images build/labelled/truth --start $(WEIGHTS)
-
+# Hours on a CPU. Run it again to go on after an interruption.
 weights: $(VENV)/.installed-dev
-	$(FIT) --steps 24000
-	$(BIN)/pip install -q transformers
-	$(BIN)/python bench/teacher.py $(BSDS) $(PHOTOS) -o build/labelled
-	$(MORE) --steps 19000 --rate 0.002 --seed 2
-	$(MORE) --steps 1100 --rate 0.0005 --drawings 0.3 --seed 3
+	$(BIN)/python recipe/weights.py $(BSDS) $(PHOTOS) -o build/weights
+	cp build/weights/accurate.npz build/weights/bsds500.npz pbfast/boundaries/
 
 $(BIN)/python build/sanitize/bin/python:
 	$(PYTHON) -m venv $(@:/bin/python=)

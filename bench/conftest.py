@@ -1,24 +1,22 @@
 """Inputs for the benchmarks, and the table that they end with."""
 
 import os
-import time
 from collections import defaultdict
-from functools import partial
 from itertools import cycle
 from pathlib import Path
 from timeit import timeit
 
 import numpy as np
 import pytest
+import targets
 from matplotlib.cbook import get_sample_data
-from targets import RATIOS
 
 import pbfast
 from pbfast import backends, threads
 
-TIMES = defaultdict(dict)  # job -> contender -> seconds
-NOTES = []
+SAMPLES = defaultdict(lambda: defaultdict(list))  # job -> contender -> seconds, over all turns
 TABLES = defaultdict(dict)  # module -> its jobs
+NOTES = []
 TURNS = 3
 
 
@@ -53,57 +51,60 @@ def note():
     return NOTES.append
 
 
+@pytest.fixture(params=range(TURNS), ids=lambda turn: f"turn{turn + 1}")
+def turn(request):
+    """A test's contenders all run before any runs again, so the machine's drift falls on all."""
+    return request.param
+
+
 @pytest.fixture
-def race(request):
-    """Times contenders in turns, so that the machine's drift falls on all alike.
+def timed(benchmark, turn, request):
+    """Times one turn of a contender in a job, on each of the inputs in order."""
 
-    A job maps names to contenders, each a function and the inputs that it takes in order. The
-    medians go into the table of the calling module.
-    """
+    def timed(job, contender, function, inputs, seconds=0.5):
+        earlier, given = SAMPLES[job][contender], cycle(inputs)
+        if earlier:
+            usual = np.median(earlier)
+        else:  # the first call may compile, or fill a cache
+            usual = timeit(lambda: function(inputs[0]), number=1)
+            if usual < seconds:
+                usual = timeit(lambda: function(inputs[0]), number=1)
+        benchmark.group = job
+        benchmark.pedantic(
+            function,
+            setup=lambda: ((next(given),), {}),
+            rounds=max(int(seconds / usual), 1),
+            warmup_rounds=int(usual < seconds),
+        )
+        earlier += benchmark.stats.stats.data
+        TABLES[request.module.__name__][job] = None
 
-    def race(jobs, seconds=4):
-        entries = {
-            id(entry): entry for contenders in jobs.values() for entry in contenders.values()
-        }
-        inputs = {key: cycle(given) for key, (_, given) in entries.items()}
-        times = defaultdict(list)
-        for _ in range(TURNS):
-            for key, (function, _) in entries.items():
-                end, taken = time.perf_counter() + seconds / TURNS, []
-                while time.perf_counter() < end:
-                    taken.append(timeit(partial(function, next(inputs[key])), number=1))
-                times[key] += taken[len(taken) > 1 :]  # without the one that warms the caches
-        for job, contenders in jobs.items():
-            TIMES[job] = {name: np.median(times[id(entry)]) for name, entry in contenders.items()}
-            TABLES[request.module.__name__][job] = None
-        return TIMES
-
-    return race
+    return timed
 
 
-def table(jobs):
-    """Ratios are to the first contender of a row."""
-    contenders = list(dict.fromkeys(name for job in jobs for name in TIMES[job]))
+def table(times):
+    """Where a row starts with the native back end, the others have their ratio to it."""
+    contenders = list(dict.fromkeys(name for row in times.values() for name in row))
     yield "| | " + " | ".join(contenders) + " |"
     yield "|---" * (len(contenders) + 1) + "|"
-    for job in jobs:
-        cells = {name: f"{1e3 * t:,.{1 if t < 0.1 else 0}f}" for name, t in TIMES[job].items()}
-        first, *others = TIMES[job]
-        for name in others if first == "native" else ():
-            cells[name] += f" ({TIMES[job][name] / TIMES[job][first]:,.1f}x)"
+    for job, row in times.items():
+        cells = {name: f"{1e3 * t:,.{1 if t < 0.1 else 0}f}" for name, t in row.items()}
+        if "native" in row:
+            for name in row.keys() - {"native"}:
+                cells[name] += f" ({row[name] / row['native']:,.1f}x)"
         yield f"| {job} | " + " | ".join(cells.get(name, "") for name in contenders) + " |"
 
 
+@pytest.hookimpl(trylast=True)
 def pytest_terminal_summary(terminalreporter):
     write = terminalreporter.write_line
-    write(f"\n{backends.description()}, {threads.count(None)} threads; median ms")
+    times = {
+        job: {name: np.median(samples) for name, samples in row.items() if samples}
+        for job, row in SAMPLES.items()
+    }
+    write(f"\n{backends.description()}, {threads.count(None)} threads; median ms over all turns")
     for jobs in TABLES.values():
-        write("\n" + "\n".join(table(jobs)))
+        write("\n" + "\n".join(table({job: times[job] for job in jobs})))
     write("")
-    for job, ours, rival, floor, goal in RATIOS:
-        if {ours, rival} <= TIMES[job].keys():
-            ratio = TIMES[job][rival] / TIMES[job][ours]
-            verdict = "goal met" if ratio >= goal else "floor met" if ratio >= floor else "MISSED"
-            write(f"{job}, {ours} / {rival}: {ratio:,.2f}x (floor {floor}, goal {goal}): {verdict}")
-    for line in NOTES:
+    for line in (*targets.verdicts(times), *NOTES):
         write(line)

@@ -13,16 +13,18 @@ pytestmark = [
 ]
 
 
+@pytest.mark.parametrize("count", [1, 16, 128])
 @pytest.mark.parametrize("combine", ["learned", "classic"])
-def test_batches(race, note, photos, combine):
+def test_batches(timed, benchmark, note, turn, photos, combine, count):
     wide = [np.rot90(p) if p.shape[0] > p.shape[1] else p for p in photos]
-    batch = torch.tensor(np.array((wide * 128)[:128]), device="cuda").movedim(-1, 1)
+    batch = torch.tensor(np.array((wide * count)[:count]), device="cuda").movedim(-1, 1)
 
     def detect(images):
         pbfast.pblite(images, combine=combine)
         torch.cuda.synchronize()
 
     job = f"{combine}, {torch.cuda.get_device_name()}"
-    times = race({job: {f"batch of {n}": (detect, [batch[:n]]) for n in (1, 16, 128)}})
-    rate = 128 / times[job]["batch of 128"]
-    note(f"{job}: {rate:,.0f} images/s (goal on an H100: {targets.CUDA_IMAGES_A_SECOND:,})")
+    timed(job, f"batch of {count}", detect, [batch], seconds=2)
+    if count == 128:
+        rate, goal = count / benchmark.stats.stats.median, targets.CUDA_IMAGES_A_SECOND
+        note(f"{job}, turn {turn + 1}: {rate:,.0f} images/s (goal on an H100: {goal:,})")

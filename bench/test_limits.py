@@ -4,7 +4,6 @@ The limit is the rate of multiply-adds in a large one-thread float32 matrix prod
 work is its arithmetic in the same unit: operations on one 32-bit lane.
 """
 
-from functools import partial
 from timeit import repeat
 
 import numpy as np
@@ -15,7 +14,8 @@ from yardsticks import BANK, ORIENTATIONS, RADII, inertia
 
 import pbfast
 from pbfast import backends
-from pbfast.boundaries import convolution, gradients, layers, learned, weights
+from pbfast.boundaries import convolution, gradients
+from pbfast.boundaries.weights import load_weights
 
 SHAPE = (321, 481)
 PIXELS = SHAPE[0] * SHAPE[1]
@@ -59,13 +59,19 @@ def sparse_half_discs():
 
 
 def network():
-    shipped, engine = weights.load(None), backends.choose("native", 1)
-    shapes = layers.map_shapes(shipped.settings.gradients_per_map, *SHAPE)
-    work = sum(
-        kernel.size * np.prod(shapes[name][1:]) for name, (kernel, _) in shipped.layers.items()
+    """In 8 bits, an operation on a lane is four multiply-adds."""
+    network, engine = load_weights(None).network, backends.choose("native", 1)
+    architecture, out = network.architecture, np.empty(SHAPE, np.float32)
+    multiply_adds = sum(
+        network.kernels[layer.name].size * np.prod(architecture.map_shape(layer.name, *SHAPE)[:2])
+        for layer in architecture.convolutions
     )
-    sources = dict.fromkeys(["edges", "gradients"], lambda top, out, _: [partial(out.fill, 0.1)])
-    return work, lambda: list(learned.logits(sources, shipped, np.empty(SHAPE), engine))
+    pixels = RNG.integers(256, size=(*SHAPE, 3), dtype=np.uint8)
+    rows, columns, channels = architecture.map_shape("gradients", *SHAPE)
+    chi = RNG.random((channels, rows, columns), np.float32).transpose(1, 2, 0)
+    sources = {"pixels": lambda *at: pixels[at], "gradients": lambda *at: chi[at]}
+    work = multiply_adds / (4 if KERNELS.weight_limit else 1)
+    return work, lambda: engine.run_network(network, sources, out)
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,6 @@ import os
 import shutil
 import subprocess
 import sys
-import time
 
 import numpy as np
 import PIL.Image
@@ -42,10 +41,10 @@ def test_first_call(note, photos, tmp_path, backend):
 
 @on_linux
 @pytest.mark.parametrize("combine", ["learned", "classic"])
-@pytest.mark.parametrize(("width", "height"), [(4000, 3000), (12_000, 8400)])
+@pytest.mark.parametrize(("width", "height"), [(4000, 3000), (12_000, 8400), (50_000, 128)])
 def test_peak_memory(note, mosaic, tmp_path, combine, width, height):
     PIL.Image.fromarray(mosaic(width, height)).save(path := tmp_path / "large.jpg")
-    peak = peak_bytes(f"import pbfast; pbfast.pblite('{path}', combine='{combine}')")
+    peak = peak_bytes(f"import pbfast; pbfast.pblite('{path}', combine='{combine}', scale=1)")
     allowed = targets.BASE_BYTES + targets.BYTES_PER_PIXEL * width * height
     met = targets.verdict(peak <= allowed)
     note(f"Peak, {combine}, {width}x{height}: {peak / 1e6:,.0f} of {allowed / 1e6:,.0f} MB: {met}")
@@ -63,32 +62,40 @@ def test_memory_over_many_files(note, photos, tmp_path):
         note(f"Peak, pbfast detect on {count:,} files: {peak / 1e6:.0f} MB")
 
 
-def test_detect(race, note, data, tmp_path):
+@pytest.mark.parametrize("contender", ["pbfast detect", "a loop over arrays", "once all are done"])
+def test_detect(timed, data, tmp_path, contender):
     folder, out = data / "BSDS500/images", tmp_path / "out"
-    arrays = [pbfast.read_image(path) for path in folder.glob("*/*.jpg")]
-    if not arrays:
+    if not folder.is_dir():
         pytest.skip("no BSDS500")
 
-    def afresh(_):
-        shutil.rmtree(out, ignore_errors=True)
+    def detect(afresh):
+        if afresh:
+            shutil.rmtree(out, ignore_errors=True)
         command("detect", folder, "-o", out)
 
-    loop = lambda images: [pbfast.pblite(image).shape for image in images]  # noqa: E731
-    contenders = {"pbfast detect": (afresh, [None]), "a loop over arrays": (loop, [arrays])}
-    race({"500 BSDS images": contenders}, 0.1)
-    start = time.perf_counter()
-    command("detect", folder, "-o", out)
-    note(f"pbfast detect on 500 finished files: {time.perf_counter() - start:.1f} s")
+    def loop(images):
+        for image in images:
+            pbfast.pblite(image)
+
+    if contender == "a loop over arrays":
+        arrays = [pbfast.read_image(path) for path in folder.glob("*/*.jpg")]
+        timed("500 BSDS images", contender, loop, [arrays])
+    else:
+        detect(afresh=True)
+        timed("500 BSDS images", contender, detect, [contender == "pbfast detect"])
 
 
-def test_score_and_explain(race, data, tmp_path):
+def test_score(timed, data):
     maps, truth = data / "bsds-reference/gpb-owt-ucm/maps", data / "BSDS500/groundTruth/test"
     if not maps.is_dir():
         pytest.skip("no BSDS500 reference maps")
-    jobs = {
-        "pbfast score, 200 gPb maps": ["score", maps, truth],
-        "pbfast explain, demo photo": ["explain", "-o", tmp_path],
-    }
-    race(
-        {job: {"command": (lambda line: command(*line), [line])} for job, line in jobs.items()}, 0.1
+    timed("pbfast score, 200 gPb maps", "command", lambda _: command("score", maps, truth), [None])
+
+
+def test_explain(timed, tmp_path):
+    timed(
+        "pbfast explain, demo photo",
+        "command",
+        lambda out: command("explain", "-o", out),
+        [tmp_path],
     )

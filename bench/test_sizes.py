@@ -4,7 +4,6 @@ from functools import partial
 
 import numpy as np
 import pytest
-import targets
 
 import pbfast
 
@@ -12,11 +11,12 @@ RNG = np.random.default_rng(0)
 CLASSIC = partial(pbfast.pblite, combine="classic")
 FUNCTIONS = {
     "pblite": pbfast.pblite,
+    "scale=1": partial(pbfast.pblite, scale=1),
     "classic": CLASSIC,
     "sobel": pbfast.sobel,
     "canny": pbfast.canny,
 }
-SIZES = [(32, 32), (64, 64), (640, 480), (1920, 1080), (4000, 3000), (12_000, 8400)]
+SIZES = [(32, 32), (64, 64), (640, 480), (1920, 1080), (4000, 3000)]
 KINDS = {
     "grey": lambda x: x[..., 1].copy(),
     "16-bit": lambda x: x * np.uint16(257),
@@ -32,41 +32,37 @@ OPTIONS = {
 }
 
 
-def field(inputs, names=FUNCTIONS, **options):
-    return {name: (partial(FUNCTIONS[name], **options), inputs) for name in names}
+@pytest.mark.parametrize("name", FUNCTIONS)
+@pytest.mark.parametrize(("width", "height"), [(481, 321), *SIZES])
+def test_sizes(timed, mosaic, width, height, name):
+    timed(f"{width}x{height}", name, FUNCTIONS[name], [mosaic(width, height)], seconds=0.15)
 
 
-def test_sizes(race, note, photos, mosaic):
-    jobs = {f"{w}x{h}": field([mosaic(w, h)]) for w, h in SIZES}
-    times = race({"481x321": field(photos)} | jobs, 0.9)
-    for name in ("pblite", "classic"):
-        usual, small = times["481x321"][name], times["64x64"][name]
-        worst = max(times[f"{w}x{h}"][name] / (w * h) for w, h in SIZES[2:]) * 481 * 321 / usual
-        met = small <= targets.SMALL_SHARE * usual or small < targets.SMALL_SECONDS
-        note(f"{name}, 64x64: {small / usual:.2f} of 481x321: {targets.verdict(met)}")
-        met = worst <= targets.TIME_PER_PIXEL
-        note(f"{name}, time a pixel from VGA up: at most {worst:.2f}x: {targets.verdict(met)}")
+@pytest.mark.parametrize("name", ["pblite", "classic"])
+@pytest.mark.parametrize("kind", KINDS)
+def test_kinds(timed, mosaic, kind, name):
+    image = KINDS[kind](mosaic(640, 480))
+    timed(f"640x480, {kind}", name, FUNCTIONS[name], [image], seconds=0.15)
 
 
-def test_kinds_and_options(race, mosaic):
-    vga = mosaic(640, 480)
-    jobs = {f"640x480, {name}": field([change(vga)]) for name, change in KINDS.items()}
-    jobs |= {f"640x480, {name}": field([vga], ["classic"], **o) for name, o in OPTIONS.items()}
-    words = pbfast.fit_vocabulary(vga)
-    race(jobs | {"640x480, vocabulary": field([vga], ["pblite", "classic"], vocabulary=words)}, 0.6)
+@pytest.mark.parametrize("option", OPTIONS)
+def test_options(timed, mosaic, option):
+    function = partial(CLASSIC, **OPTIONS[option])
+    timed(f"640x480, {option}", "classic", function, [mosaic(640, 480)], seconds=0.15)
 
 
-@pytest.mark.parametrize(("width", "height"), SIZES[:5])
-def test_kernels(race, mosaic, width, height):
+@pytest.mark.parametrize("name", ["correlate", "kmeans", "half_disc_gradient"])
+@pytest.mark.parametrize(("width", "height"), SIZES)
+def test_kernels(timed, mosaic, width, height, name):
     """With 16 filters; 16 clusters of colours; the gradient of those."""
-    rgb, bank = mosaic(width, height), pbfast.filter_bank()[::13]
+    rgb = mosaic(width, height)
     colors = rgb.reshape(-1, 3)
-    contenders = {
-        "correlate": (partial(pbfast.correlate, filters=bank), [rgb[..., 1]]),
-        "kmeans": (partial(pbfast.kmeans, k=16), [colors]),
+    function, given = {
+        "correlate": (partial(pbfast.correlate, filters=pbfast.filter_bank()[::13]), rgb[..., 1]),
+        "kmeans": (partial(pbfast.kmeans, k=16), colors),
         "half_disc_gradient": (
             pbfast.half_disc_gradient,
-            [pbfast.kmeans(colors, 16)[1].reshape(height, width)],
+            pbfast.kmeans(colors, 16)[1].reshape(height, width),
         ),
-    }
-    race({f"kernels, {width}x{height}": contenders}, 0.6)
+    }[name]
+    timed(f"kernels, {width}x{height}", name, function, [given], seconds=0.15)

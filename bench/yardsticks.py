@@ -53,11 +53,17 @@ class Recipe:
 
 
 class PlainNumpy(Recipe):
-    """FFT convolution with the kernels' spectra computed once, and ten Lloyd iterations."""
+    """FFT convolution, and ten Lloyd iterations. Like pbfast, it keeps the kernels' spectra."""
+
+    def __init__(self):
+        self._spectra = {}
 
     def filterer(self, kernels, shape):
         size = [(n + 48 + 31) // 32 * 32 for n in shape]
-        spectra = [np.fft.rfft2(np.pad(k[::-1, ::-1], 24 - len(k) // 2), size) for k in kernels]
+        if (key := (id(kernels), *size)) not in self._spectra:
+            padded = (np.pad(k[::-1, ::-1], 24 - len(k) // 2) for k in kernels)
+            self._spectra[key] = [np.fft.rfft2(kernel, size) for kernel in padded]
+        spectra = self._spectra[key]
 
         def apply(plane):
             spectrum = np.fft.rfft2(np.pad(plane, 24, "reflect"), size)

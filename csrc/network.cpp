@@ -137,7 +137,16 @@ class LayerRows {
     if (map_.pixels.data) {
       const uint8_t* __restrict rgb = map_.pixels.data + (y - map_.start) * map_.pixels.stride[0];
       constexpr bool bytes = sizeof(Value) == 1;
-      for (ptrdiff_t x = 0; x < columns; ++x) {
+      ptrdiff_t x = 0;
+#ifdef __AVX2__
+      const __m128i spread = _mm_setr_epi8(0, 1, 2, -1, 3, 4, 5, -1, 6, 7, 8, -1, 9, 10, 11, -1);
+      for (; bytes && x + 6 <= columns; x += 4) {
+        const __m128i four =
+            _mm_shuffle_epi8(_mm_loadu_si128((const __m128i*)(rgb + 3 * x)), spread);
+        _mm_storeu_si128((__m128i*)(cells + 4 * x), _mm_or_si128(four, _mm_set1_epi32(192u << 24)));
+      }
+#endif
+      for (; x < columns; ++x) {
         PBFAST_UNROLL for (int c = 0; c < 4; ++c) {
           const uint8_t level = c < 3 ? rgb[3 * x + c] : 192;
           cells[4 * x + c] = bytes ? level : (level - 128) * (1.f / 64);
@@ -172,26 +181,35 @@ class LayerRows {
     }
   }
 
-  // Down the columns first, at every place along the row, and then across at every stride.
+  void max_pool(Value* cells) const {
+    constexpr ptrdiff_t lanes = 16 / sizeof(Value), wide = kVectorBytes / sizeof(Value);
+    const ptrdiff_t cell = layer_.cell, size = layer_.size, jump = layer_.stride * cell;
+    const auto each = [&](auto most, ptrdiff_t count) {
+      for (ptrdiff_t x = 0, columns = map_.columns; x < columns; ++x) {
+        for (ptrdiff_t c = 0; c < cell; c += count) {
+          memcpy(&most, taps_[0] + x * jump + c, sizeof most);
+          for (ptrdiff_t i = 0; i < size; ++i) {
+            for (ptrdiff_t j = 0; j < size; ++j) {
+              auto other = most;
+              memcpy(&other, taps_[i] + x * jump + j * cell + c, sizeof other);
+              most = max(most, other);
+            }
+          }
+          memcpy(cells + x * cell + c, &most, sizeof most);
+        }
+      }
+    };
+    if (cell % wide == 0) return each(Vector<Value>{}, wide);
+    if (cell % lanes == 0) return each(Vector<Value, 16>{}, lanes);
+    each(Value{}, 1);
+  }
+
+  // The mean goes down the columns first, at every place along the row, and then across.
   void pool(ptrdiff_t y, Value* __restrict cells) {
     find_taps(y);
     const ptrdiff_t cell = layer_.cell, size = layer_.size, jump = layer_.stride * cell;
     const ptrdiff_t length = (map_.columns - 1) * jump + size * cell;
-    if (layer_.kind == kMax) {
-      Value* __restrict most = reinterpret_cast<Value*>(scratch_);
-      memcpy(most, taps_[0], length * sizeof(Value));
-      for (ptrdiff_t i = 1; i < size; ++i) {
-        for (ptrdiff_t k = 0; k < length; ++k) most[k] = max(most[k], taps_[i][k]);
-      }
-      for (ptrdiff_t x = 0; x < map_.columns; ++x) {
-        Value* __restrict to = cells + x * cell;
-        memcpy(to, most + x * jump, cell * sizeof(Value));
-        for (ptrdiff_t i = 1; i < size; ++i) {
-          for (ptrdiff_t c = 0; c < cell; ++c) to[c] = max(to[c], most[x * jump + i * cell + c]);
-        }
-      }
-      return;
-    }
+    if (layer_.kind == kMax) return max_pool(cells);
     float* __restrict sums = scratch_;
     for (ptrdiff_t k = 0; k < length; ++k) sums[k] = taps_[0][k];
     for (ptrdiff_t i = 1; i < size; ++i) {
