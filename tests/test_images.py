@@ -160,3 +160,25 @@ def test_the_size_limit_is_applied_to_the_header(tmp_path, side, cause, warnings
     with catch_warnings(action=warnings), pytest.raises(ValueError, match=f"huge.png.*{cause}"):
         pbfast.read_image(tmp_path / "huge.png")
     assert pillows == PIL.Image.MAX_IMAGE_PIXELS
+
+
+@pytest.mark.parametrize("shape", [(2, 9, 7, 3), (1, 9, 7, 1), (9, 7, 3)])
+def test_a_tensor_may_have_its_channels_last(shape):
+    torch = pytest.importorskip("torch")
+    tensor = torch.rand(shape)
+    assert images.pixels(tensor, batches=True).equal(tensor)
+    assert images.pixels(tensor.movedim(-1, -3), batches=True).equal(tensor)
+
+
+def test_a_tensor_that_could_be_either_has_its_channels_first():
+    torch = pytest.importorskip("torch")
+    assert images.pixels(torch.rand(2, 3, 9, 4), batches=True).shape == (2, 9, 4, 3)
+
+
+@pytest.mark.parametrize("inks", [(0,), (255,), (0, 255), (0, 0, 0, 0, 255), (0, 128, 255)])
+def test_every_part_of_a_logo_stands_out_from_the_background(inks):
+    logo = np.zeros((30, 20 * len(inks) + 10, 4), np.uint8)
+    for i, ink in enumerate(inks):
+        logo[10:20, 20 * i + 10 : 20 * i + 20] = ink, ink, ink, 255
+    background = int(images.pixels(logo)[0, 0, 0])
+    assert min(abs(background - ink) for ink in inks) > 60

@@ -77,7 +77,7 @@ def read(file: BinaryIO) -> Reader:
         directory, plane = planes[number]
         check_size(directory.imagelength, directory.imagewidth)
         if not _is_converted_here(directory):
-            return _through_pillow(file, directories.index(directory))
+            return _through_pillow(file, directory.index)
         stored = samples(directory, plane)
         return _page(stored, directory, _no_data(stored, directory, directories))
 
@@ -226,8 +226,7 @@ def _no_data(
         return missing_pixels(marked, stored.dtype)
     if directory.is_geotiff and (alpha := _alpha_sample(directory)):
         return np.asarray(stored[..., alpha] == 0)
-    number = directories.index(directory)
-    for mask in directories[number + 1 : number + 2]:
+    for mask in directories[directory.index + 1 : directory.index + 2]:
         if mask.is_mask and mask.shaped[2:4] == stored.shape[:2]:
             return np.asarray(_decoded(mask)[0, ..., 0] == 0)
     return None

@@ -11,6 +11,7 @@ from pbfast.scoring._matching import thin
 _WIDEST_BRUSH = 10  # pixels
 _MOST_ANNOTATORS = 32
 _USUAL_ANNOTATORS = 5  # assumed for a mean whose values no longer tell, as after JPEG
+_BUNDLE_RADIUS = 4  # pixels from the middle of several annotators' lines to the outermost
 _RINGING = 0.12  # of the strongest line; fainter pixels may be a JPEG's noise
 _RINGING_REACH = 8  # pixels from a line
 
@@ -27,7 +28,7 @@ def drawn(image: images.Image) -> NDArray[Any]:
 def separated(drawing: NDArray[Any]) -> list[NDArray[np.bool_]]:
     """A result of `drawn` as a map for each annotator.
 
-    A mean does not say who drew what. Each map takes one thin line from wherever some are left,
+    A mean does not say who drew what. Each map takes one thin line from each bundle of lines,
     so a boundary that three people drew, a pixel or two apart, is in three maps.
     """
     if drawing.dtype == bool:
@@ -37,14 +38,15 @@ def separated(drawing: NDArray[Any]) -> list[NDArray[np.bool_]]:
 
     count = _annotator_count(drawing) or _USUAL_ANNOTATORS
     left = np.round(drawing * (count / drawing.max())).astype(np.int8)
-    cross = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
+    square = np.ones((3, 3), np.uint8)
+    middles = thin(cv2.morphologyEx((left > 0).view(np.uint8), cv2.MORPH_CLOSE, square))
     maps: list[NDArray[np.bool_]] = []
     # The maps have gaps, so it takes more of them than there were annotators.
     while left.any() and len(maps) < 2 * count / drawing.max():
-        middle = thin(cv2.morphologyEx((left > 0).view(np.uint8), cv2.MORPH_CLOSE, cross))
-        y, x = distance_transform_edt(left == 0, return_distances=False, return_indices=True)
-        taken = np.zeros_like(middle)
-        taken[y[middle], x[middle]] = True
+        distance, (y, x) = distance_transform_edt(left == 0, return_indices=True)
+        near = middles & (distance <= _BUNDLE_RADIUS)
+        taken = np.zeros_like(near)
+        taken[y[near], x[near]] = True
         maps.append(taken)
         left -= taken
     return maps
