@@ -14,8 +14,8 @@ def explain(
     """The figures of every step of pb-lite, by name; with no image, for a demo photo.
 
     The names are "dog-bank", "lm-small-bank", "lm-large-bank", "gabor-bank", "half-discs" and
-    "contact-sheet", and for each image "<name>-maps", "<name>-gradients" and "<name>-boundaries".
-    A file is named by its stem, and anything else as "image-1", "image-2" and so on.
+    "contact-sheet", and for each image "<name>-maps", "<name>-gradients", "<name>-boundaries" and
+    "<name>-regions". A file is named by its stem, and anything else as "image-1" and so on.
 
     The options are those of `pblite`, without `combine`. `sobel` and `canny` may also be folders of
     maps that are named as the images are.

@@ -16,7 +16,7 @@ from pbfast.figures import filters, steps
 from pbfast.figures.sheet import Sheet, demo_photo
 from pbfast.figures.steps import BoundaryMap
 
-_OF_EACH_IMAGE = "-maps", "-gradients", "-boundaries"
+_OF_EACH_IMAGE = "-maps", "-gradients", "-boundaries", "-regions"
 _SHARED_OPTIONS = "scale", "seed", "bgr", "backend", "device", "threads"  # by both forms of step 4
 
 
@@ -64,6 +64,7 @@ class Explanation:
             steps.label_maps(name, photo, stages),
             steps.gradients(name, photo, stages),
             steps.boundaries(name, photo, maps),
+            steps.regions(name, photo, pbfast.hierarchy(image, **self._learned)),
         ]
 
 

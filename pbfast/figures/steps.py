@@ -16,6 +16,8 @@ from pbfast.backends.protocol import Floats, Labels
 from pbfast.boundaries.stages import Stages
 from pbfast.boundaries.suppression import brightened
 from pbfast.figures.sheet import DPI, Grid, Sheet, shortened, smaller
+from pbfast.segmentation.label_maps import mean_colors
+from pbfast.segmentation.merging import Hierarchy
 
 Photo = NDArray[np.uint8]
 
@@ -24,6 +26,7 @@ _SHEET_PIXELS = 24_000_000
 _NAME_LENGTH = 70
 _LINES: dict[str, Any] = {"cmap": "gray_r", "interpolation": "antialiased"}
 _ROWS_A_BLOCK = 12  # of the contact sheet, for each block of its width
+_LEVEL_SHARES = 0.2, 0.5, 1  # of the default level, for the cuts that are drawn
 
 
 class BoundaryMap(NamedTuple):
@@ -76,6 +79,24 @@ def boundaries(name: str, photo: Photo, maps: Mapping[str, BoundaryMap]) -> Shee
         strength, threshold = _reduced(one, _PANEL_PIXELS[1])
         grid.show(0, column, strength, norm=_mid_grey_at(threshold), **_LINES)
     _strength_bars(grid, maps)
+    return grid.figure
+
+
+def regions(name: str, photo: Photo, tree: Hierarchy) -> Sheet:
+    """The hierarchy's contour map, and three of its cuts in their mean colours."""
+    cuts = {}
+    for share in _LEVEL_SHARES:
+        level = share * tree.default_level
+        labels = tree.cut(level=level)
+        colors = mean_colors(labels, photo)
+        heading = f"Level {level:.2f}: {len(colors)} region{'s' if len(colors) > 1 else ''}"
+        cuts[heading] = smaller(colors.take(labels, axis=0), _PANEL_PIXELS[1])
+    grid = _row(name, photo, ["Hierarchy", *cuts])
+    ucm, level = _reduced(BoundaryMap(tree.ucm, tree.default_level), _PANEL_PIXELS[1])
+    shown = grid.show(0, 1, ucm, norm=_mid_grey_at(level), **_LINES)
+    grid.bar(shown, 1, 1, "level at which a border vanishes", ticks=[0, level, 1])
+    for column, picture in enumerate(cuts.values(), 2):
+        grid.show(0, column, picture)
     return grid.figure
 
 

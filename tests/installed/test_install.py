@@ -31,7 +31,7 @@ def test_the_outline_of_a_disc_is_found_and_scored(command, tmp_path, combine):
 
 
 def test_the_steps_are_drawn(command):
-    assert command("explain -o figures").stdout.startswith("9 figures")
+    assert command("explain -o figures").stdout.startswith("10 figures")
 
 
 def test_types_and_the_licence_are_there():
