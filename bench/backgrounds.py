@@ -4,7 +4,7 @@ python bench/backgrounds.py DATA -o runs --sets infrared eth80 pets thermal
 python bench/backgrounds.py DATA -o runs --sets infrared --model vgg11 --epochs 12
 
 With --validation, part of the training images stands in for the test images, with swapped
-backgrounds in the biased sets: settings are chosen that way.
+backgrounds in the biased sets: settings are indices that way.
 """
 
 import argparse
@@ -16,10 +16,10 @@ import torch
 
 import pbfast
 from pbfast.classify import backgrounds
-from pbfast.classify.data import floats, pictures
+from pbfast.classify.data import pictures, to_float
 from pbfast.classify.data.sources import read_data
 from pbfast.classify.methods import METHODS
-from pbfast.classify.runs import Writer, named_runs
+from pbfast.classify.runs import RunWriter, named_runs
 from pbfast.classify.tables import table
 
 SIZE = 32
@@ -33,11 +33,11 @@ def eth80_on_photos(root):
 
     def crop(photo):
         y, x = (rng.integers(side - 160) for side in photo.shape[:2])
-        return pictures.fitted(photo[y : y + 160, x : x + 160], SIZE)
+        return pictures.resized(photo[y : y + 160, x : x + 160], SIZE)
 
     def on_scenes(part, kinds):
-        scenes = floats(pictures.stacked([crop(photos[kind]) for kind in kinds], 3))
-        mixed = backgrounds.pasted(floats(part.images), floats(part.masks), scenes, False)
+        scenes = to_float(pictures.stacked([crop(photos[kind]) for kind in kinds], 3))
+        mixed = backgrounds.pasted(to_float(part.images), to_float(part.masks), scenes, False)
         return replace(part, images=(255 * mixed).round().permute(0, 2, 3, 1).to(torch.uint8))
 
     test = on_scenes(data.test, rng.integers(len(photos), size=len(data.test)))
@@ -77,13 +77,12 @@ if __name__ == "__main__":
     parser.add_argument("--validation", action="store_true")
     given = parser.parse_args()
     for name in given.sets:
-        data, options = (
-            SETS[name](given.data),
-            {k: vars(given)[k] for k in ("model", "epochs", "seeds")},
-        )
-        data = for_choosing(data, name in BIASED) if given.validation else data
+        data = SETS[name](given.data)
+        if given.validation:
+            data = for_choosing(data, name in BIASED)
+        options = {"model": given.model, "epochs": given.epochs, "seeds": given.seeds}
         runs = {m: given.out / f"{name}-{given.model}-{m}" for m in given.methods}
         for method, folder in runs.items():
-            if not Writer(folder).finished:
+            if not RunWriter(folder).is_finished():
                 pbfast.split(data, folder, method=method, **options)
         print(table(named_runs(list(runs.values()))), end="\n\n", flush=True)

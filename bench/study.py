@@ -9,7 +9,7 @@ from pathlib import Path
 import pbfast
 from pbfast.classify.data import Data
 from pbfast.classify.data.sources import read_data
-from pbfast.classify.runs import Writer
+from pbfast.classify.runs import RunWriter
 
 # Test accuracy in per cent, and minutes of training on a GPU cluster.
 PUBLISHED = {
@@ -29,11 +29,10 @@ def plan(recipes):
     for recipe in recipes:
         for model in PUBLISHED:
             yield f"{model}-{recipe}", {"model": model, "recipe": recipe}
-            for augment in ("none", "always") if recipe == "paper" and "vgg" in model else ():
-                yield (
-                    f"{model}-{recipe}-{augment}",
-                    {"model": model, "recipe": recipe, "augment": augment},
-                )
+            if recipe == "paper" and "vgg" in model:
+                for augment in ("none", "always"):
+                    arguments = {"model": model, "recipe": recipe, "augment": augment}
+                    yield f"{model}-{recipe}-{augment}", arguments
 
 
 if __name__ == "__main__":
@@ -45,18 +44,22 @@ if __name__ == "__main__":
     parser.add_argument("--batch-size", type=int)
     parser.add_argument("--images", type=int, nargs=2, metavar=("TRAIN", "TEST"))
     given = parser.parse_args()
-    data, runs = read_data(given.data), []
+    data = read_data(given.data)
+    runs = []
     if given.images:
         parts = zip((data.train, data.test), given.images, strict=True)
-        data = Data(data.classes, *(part.divided(n / len(part))[0] for part, n in parts))
+        data = Data(data.classes, *(part.stratified_split(n / len(part))[0] for part, n in parts))
     for name, arguments in plan(given.recipes):
-        runs.append(folder := given.out / name)
-        if not Writer(folder).finished:
+        folder = given.out / name
+        runs.append(folder)
+        if not RunWriter(folder).is_finished():
             pbfast.train(
                 data=data, out=folder, epochs=given.epochs, batch_size=given.batch_size, **arguments
             )
         summary, published = pbfast.open_run(folder).summary, PUBLISHED[arguments["model"]]
-        beside = "; published: {}% in {} min".format(*published) if published else ""
+        comparison = "; published: {}% in {} min".format(*published) if published else ""
         minutes = summary["train_seconds"] / 60
-        print(f"{name}: {summary['test_accuracy']:.2f}% in {minutes:.1f} min{beside}", flush=True)
+        print(
+            f"{name}: {summary['test_accuracy']:.2f}% in {minutes:.1f} min{comparison}", flush=True
+        )
     print(pbfast.report(runs, given.out / "report"))

@@ -14,7 +14,7 @@ from torchvision import transforms
 
 import pbfast
 from pbfast import devices
-from pbfast.classify.data import Data, Part
+from pbfast.classify.data import Data, Subset
 
 DEVICE = devices.checked(None)
 BATCH, EPOCHS = 128, 3  # the first warms up
@@ -57,7 +57,9 @@ def plain_epochs(name, part):
 
 @pytest.mark.parametrize("name", targets.TRAINED)
 def test_training(note, tmp_path, name):
-    part = Part(torch.randint(256, (COUNT, 32, 32, 3), dtype=torch.uint8), torch.arange(COUNT) % 10)
+    part = Subset(
+        torch.randint(256, (COUNT, 32, 32, 3), dtype=torch.uint8), torch.arange(COUNT) % 10
+    )
     data = Data(list("0123456789"), part, part[:2])
     run = pbfast.train(name, data, tmp_path, recipe="paper", augment="always", epochs=EPOCHS)
     ours, plain = [row["seconds"] for row in run.metrics], list(plain_epochs(name, part))

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pbfast import decoding, files
+from pbfast import decoding
 
 if TYPE_CHECKING:
     from av import VideoFrame, VideoStream
@@ -75,14 +75,6 @@ def survey(path: Path, most: int) -> tuple[Header, list[Frame]]:
     if span and abs(span * rate - (count - 1)) > 1.5:  # the rate varies, or is stated wrongly
         rate = (count - 1) / span
     return stated._replace(frames=count, rate=rate), samples
-
-
-def write(target: Path, pictures: Iterable[Frame], rate: float, trailer: bytes) -> None:
-    """Like `encode`, but whole or not at all, and with these bytes at the end."""
-    with files.unfinished(target) as path:
-        encode(path, pictures, rate)
-        with path.open("ab") as file:
-            file.write(trailer)
 
 
 def encode(path: Path, pictures: Iterable[Frame], rate: float) -> None:

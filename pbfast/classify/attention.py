@@ -1,44 +1,78 @@
 """Where a network looks: Grad-CAM (Selvaraju et al. 2017), and measures of background bias."""
 
+from math import ceil, log
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from pbfast import devices
 from pbfast.classify import backgrounds, summary
-from pbfast.classify.classifier import Classifier, evaluating, named_layer, watching
-from pbfast.classify.data import floats
+from pbfast.classify.classifier import Classifier
+from pbfast.classify.data import to_float
+from pbfast.classify.layers import capture_outputs, eval_mode, logits_of, named_layer
 
-_LEAST_SIDE = 3  # of a map that says where
-_PIXELS_AT_ONCE, _MOST_MEASURED = 1 << 17, 1000
+_MIN_SIDE = 3  # of a map that is fine enough to show a place
+_BATCH_PIXELS = 1 << 17
+_MAX_MEASURED = 1000  # images
 
 
+@devices.memory_errors()
 def maps(network: nn.Module, inputs: Tensor, layer: str | None, target: int | None) -> Tensor:
     """(N, H, W) in [0, 1], for the predicted classes or for one. The network is left as it is."""
     if layer is None:
         layers = [module for name, module in network.named_modules() if name.count(".") < 2]
     else:
         layers = [named_layer(network, layer)]
-    with torch.inference_mode(False), torch.enable_grad(), evaluating(network):
-        with watching(*layers) as outputs:
-            # This makes a graph even if all is frozen.
-            logits = network(inputs.detach().clone().requires_grad_())
-        found = [
-            x for x in outputs.values() if isinstance(x, Tensor) and x.ndim == 4 and x.requires_grad
-        ]
-        if not found:
-            raise ValueError(
-                "Grad-CAM needs a layer that gives (N, C, H, W) maps; name one as layer"
-            )
-        if target is not None and not 0 <= target < logits.shape[1]:
-            raise ValueError(f"target must be from 0 to {logits.shape[1] - 1}, not {target}")
-        activations = ([x for x in found if min(x.shape[2:]) >= _LEAST_SIDE] or found)[-1]
-        scores = logits.amax(1) if target is None else logits[:, target]
-        (gradients,) = torch.autograd.grad(scores.sum(), activations)
-    weighted = gradients.float().mean((2, 3), keepdim=True) * activations.detach().float()
-    heat: Tensor = functional.interpolate(
-        weighted.sum(1, keepdim=True).relu(), inputs.shape[2:], mode="bilinear"
-    )[:, 0]
+    with torch.inference_mode(False), torch.enable_grad(), eval_mode(network):
+        with capture_outputs(*layers) as outputs:
+            # An input that wants a gradient makes a graph even if all layers are frozen.
+            logits = logits_of(network, inputs.detach().clone().requires_grad_())
+        score = _scores(logits, target).sum()
+        activations, gradients = _last_map(list(outputs.values()), score, network, inputs)
+    weights = gradients.float().mean((2, 3), keepdim=True)
+    coarse = (weights * activations.float()).sum(1, keepdim=True).relu()
+    heat: Tensor = functional.interpolate(coarse, inputs.shape[2:], mode="bilinear")[:, 0]
     return heat / heat.amax((1, 2), keepdim=True).clamp(min=torch.finfo().tiny)
+
+
+def _scores(logits: Tensor, target: int | None) -> Tensor:
+    if logits.ndim == 1 or logits.shape[1] == 1:  # one logit speaks for class 1, and against 0
+        logits = torch.stack([-logits.flatten(), logits.flatten()], 1)
+    if target is None:
+        return logits.amax(1)
+    if not 0 <= target < logits.shape[1]:
+        raise ValueError(f"target must be from 0 to {logits.shape[1] - 1}, not {target}")
+    return logits[:, target]
+
+
+def _last_map(
+    outputs: list[Tensor], score: Tensor, network: nn.Module, inputs: Tensor
+) -> tuple[Tensor, Tensor]:
+    """The last output that leads to the score, and its gradient, both as (N, C, H, W)."""
+    candidates = [
+        (output, _channel_dim(output, network, inputs))
+        for output in reversed(outputs)
+        if output.ndim == 4 and output.requires_grad
+    ]
+    # Maps that are too coarse are tried last.
+    candidates.sort(key=lambda pair: min(pair[0].movedim(pair[1], 1).shape[2:]) < _MIN_SIDE)
+    for output, dim in candidates:
+        (gradient,) = torch.autograd.grad(score, output, retain_graph=True, allow_unused=True)
+        if gradient is not None:
+            return output.detach().movedim(dim, 1), gradient.movedim(dim, 1)
+    raise ValueError("Grad-CAM needs a layer that gives (N, C, H, W) maps; name one as layer")
+
+
+def _channel_dim(output: Tensor, network: nn.Module, inputs: Tensor) -> int:
+    """1, or 3 for a layer that gives (N, H, W, C), as those of Swin do."""
+    _, first, middle, last = output.shape
+    convolved = {m.out_channels for m in network.modules() if isinstance(m, nn.Conv2d)}
+    if first in convolved and last not in convolved:
+        return 1
+    # A map has about the aspect ratio of the input.
+    aspect = inputs.shape[2] / inputs.shape[3]
+    return 3 if abs(log(first / middle / aspect)) < abs(log(middle / last / aspect)) else 1
 
 
 def of_stored(
@@ -48,7 +82,8 @@ def of_stored(
     layer: str | None = None,
     target: int | None = None,
 ) -> Tensor:
-    batches = classifier.batches(images, masks, _PIXELS_AT_ONCE)
+    """`maps` for any number of stored images. The result is on the CPU."""
+    batches = classifier.batches(images, masks, _BATCH_PIXELS)
     inputs = (classifier.normalised(*batch) for batch in batches)
     return torch.cat([maps(classifier.network, x, layer, target).cpu() for x in inputs])
 
@@ -61,20 +96,19 @@ def bias(
     layer: str | None = None,
 ) -> dict[str, float]:
     """In per cent. If the network looks nowhere in particular, its share is the mask's area."""
-    step = -(-len(images) // _MOST_MEASURED)
-    heat, inside = (
-        of_stored(classifier, images[::step], layer=layer),
-        floats(masks[::step].cpu())[:, 0],
-    )
+    step = ceil(len(images) / _MAX_MEASURED)
+    heat = of_stored(classifier, images[::step], layer=layer)
+    inside = to_float(masks[::step].cpu())[:, 0]
     totals = heat.sum((1, 2))
     shares = ((heat * inside).sum((1, 2)) / totals)[totals > 0]
-    own, other = (classifier.logits(x) for x in (images, backgrounds.swapped(images, masks)))
+    logits = classifier.logits(images)
+    swapped_logits = classifier.logits(backgrounds.swapped(images, masks))
     measures = {
         "gradcam_in_mask": 100 * float(shares.sum()) / max(len(shares), 1),
         "mask_area": 100 * float(inside.mean()),
-        "swapped_agreement": summary.accuracy(other, own.argmax(1)),
+        "swapped_agreement": summary.accuracy(swapped_logits, logits.argmax(1)),
     }
     if labels is not None:
-        measures["accuracy"] = summary.accuracy(own, labels)
-        measures["swapped_accuracy"] = summary.accuracy(other, labels)
+        measures["accuracy"] = summary.accuracy(logits, labels)
+        measures["swapped_accuracy"] = summary.accuracy(swapped_logits, labels)
     return measures

@@ -10,24 +10,28 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from pbfast.classify.data import floats
+from pbfast import devices
+from pbfast.classify.data import to_float
+from pbfast.classify.settings import RunSettings
 
 MODES = "none", "always", "curriculum"
 _CURRICULUM = (5, 0), (10, 0.2), (30, 0.5), (50, 0.8)  # until this epoch of 50, this probability
-_NOISE, _INTENSITY = 0.2, 0.4  # in standard deviations of the data, and as a share
+_NOISE = 0.2  # in standard deviations of the data
+_INTENSITY = 0.4  # the largest change of brightness, as a share
+_TINT = 0.25  # the same, for one channel
 
 
 class View(NamedTuple):
     """For each image of a batch, the rows and the columns to read."""
 
-    chosen: Tensor  # (N,)
+    indices: Tensor  # (N,)
     rows: Tensor  # (N, size)
     columns: Tensor
 
     @classmethod
-    def plain(cls, chosen: Tensor, size: int) -> "View":
-        lines = torch.arange(size, device=chosen.device).expand(len(chosen), -1)
-        return cls(chosen, lines, lines)
+    def plain(cls, indices: Tensor, size: int) -> "View":
+        lines = torch.arange(size, device=indices.device).expand(len(indices), -1)
+        return cls(indices, lines, lines)
 
     def mirrored(self, where: Tensor) -> "View":
         return self._replace(columns=self.columns.where(~where[:, None], self.columns.flip(1)))
@@ -38,16 +42,15 @@ class View(NamedTuple):
     def shifted(self, where: Tensor, most: int) -> "View":
         """The border is mirrored."""
         last = self.rows.shape[1] - 1
-        moves = (
-            torch.randint(-most, most + 1, (2, len(where), 1), device=where.device) * where[:, None]
-        )
-        lines = (torch.stack([self.rows, self.columns]) + moves).abs()
-        return View(self.chosen, *(last - (last - lines).abs()))
+        moves = torch.randint(-most, most + 1, (2, len(where), 1), device=where.device)
+        lines = torch.stack([self.rows, self.columns]) + moves * where[:, None]
+        rows, columns = last - (last - lines.abs()).abs()
+        return View(self.indices, rows, columns)
 
     def of(self, stored: Tensor) -> Tensor:
         """Float (N, C, size, size) from stored images or masks."""
-        return floats(
-            stored[self.chosen[:, None, None], self.rows[..., None], self.columns[:, None]]
+        return to_float(
+            stored[self.indices[:, None, None], self.rows[..., None], self.columns[:, None]]
         )
 
 
@@ -67,37 +70,44 @@ def relit(images: Tensor, where: Tensor) -> Tensor:
     return images * gains.view(-1, 1, 1, 1)
 
 
-def tinted(images: Tensor, most: float) -> Tensor:
+def tinted(images: Tensor) -> Tensor:
     """Each channel gets a gain of its own."""
-    return images * (1 + most * (2 * torch.rand_like(images[:, :, :1, :1]) - 1))
+    return images * (1 + _TINT * (2 * torch.rand_like(images[:, :, :1, :1]) - 1))
 
 
-def paper(stored: Tensor, chosen: Tensor, where: Tensor, std: Tensor) -> Tensor:
+def paper(stored: Tensor, indices: Tensor, where: Tensor, std: Tensor) -> Tensor:
     """Each augmented sample gets one of the study's four changes."""
     kind = torch.randint(4, where.shape, device=where.device).where(where, -1)
-    view = View.plain(chosen, stored.shape[1]).mirrored(kind == 0).upside_down(kind == 1)
+    view = View.plain(indices, stored.shape[1]).mirrored(kind == 0).upside_down(kind == 1)
     return relit(noisy(view.of(stored), kind == 2, std), kind == 3)
 
 
-def fast(size: int, chosen: Tensor, where: Tensor, epoch: int, reach: float) -> View:
-    """A shift of up to `reach` of the size, and a flip that alternates from epoch to epoch."""
-    flipped = ((chosen * 2654435761 >> 15) + epoch) % 2 == 1
-    return View.plain(chosen, size).mirrored(where & flipped).shifted(where, round(reach * size))
+def flip_and_shift(size: int, indices: Tensor, where: Tensor, epoch: int, max_shift: float) -> View:
+    """A shift of up to `max_shift` of the size, and a flip that alternates from epoch to epoch."""
+    hashed = (indices * 2654435761) >> 15  # Knuth's hash decides which images are flipped first
+    flipped = (hashed + epoch) % 2 == 1
+    view = View.plain(indices, size).mirrored(where & flipped)
+    return view.shifted(where, round(max_shift * size))
 
 
-def examples(stored: Tensor) -> dict[str, Tensor]:
-    """Each change, applied to each of the stored images."""
+def examples(stored: Tensor, settings: RunSettings) -> dict[str, Tensor]:
+    """Each kind of change that a run made, applied to each of the stored images."""
+    if settings.recipe == "paper":
+        names = ["Horizontal flip", "Vertical flip", "Gaussian noise", "Intensity"]
+    elif settings.method is None:
+        names = ["Horizontal flip", "Shift"]
+    else:
+        names = ["Horizontal flip", "Shift", "Tint" if settings.channels == 3 else "Intensity"]
     count, size = stored.shape[:2]
     view, every = View.plain(torch.arange(count), size), torch.ones(count, dtype=torch.bool)
     changes: dict[str, Callable[[], Tensor]] = {
         "Original": lambda: view.of(stored),
         "Horizontal flip": lambda: view.mirrored(every).of(stored),
         "Vertical flip": lambda: view.upside_down(every).of(stored),
-        "Gaussian noise": lambda: noisy(floats(stored), every, floats(stored).std()),
-        "Intensity": lambda: relit(floats(stored), every),
-        "Tint": lambda: tinted(floats(stored), 0.25),
+        "Gaussian noise": lambda: noisy(to_float(stored), every, to_float(stored).std()),
+        "Intensity": lambda: relit(to_float(stored), every),
+        "Tint": lambda: tinted(to_float(stored)),
         "Shift": lambda: view.shifted(every, size // 8).of(stored),
     }
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(0)
-        return {name: change() for name, change in changes.items()}
+    with devices.seeded(stored.device, 0):
+        return {name: changes[name]() for name in ["Original", *names]}

@@ -4,21 +4,23 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from pbfast.classify.data import floats
+from pbfast.classify.data import to_float
 
-_AT_ONCE = 1024
-_RIM = 16  # a loose mask's rim is the side over this
+_CHUNK_IMAGES = 1024
+_RIM_DIVISOR = 16  # a soft rim is as wide as the side divided by this
 
 
 def without_objects(images: Tensor, masks: Tensor) -> Tensor:
     """Stored images in which shifted copies of the background cover each object."""
-    out, size = images.clone(), images.shape[1]
-    shifts = [
-        (a * (size // n), b * (size // n)) for n in (2, 3, 4, 6, 8, 16) for a, b in ((0, 1), (1, 0))
-    ]
-    for first in range(0, len(out), _AT_ONCE):
-        filled, mask = out[first : first + _AT_ONCE], masks[first : first + _AT_ONCE]
-        hole = functional.max_pool2d(floats(mask), 3, 1, 1).permute(0, 2, 3, 1) > 0
+    out = images.clone()
+    shifts = []
+    for divisor in (2, 3, 4, 6, 8, 16):
+        distance = images.shape[1] // divisor
+        shifts += [(0, distance), (distance, 0)]
+    for start in range(0, len(out), _CHUNK_IMAGES):
+        chunk = slice(start, start + _CHUNK_IMAGES)
+        filled, mask = out[chunk], masks[chunk]
+        hole = functional.max_pool2d(to_float(mask), 3, 1, 1).permute(0, 2, 3, 1) > 0
         for shift in shifts * 3:
             found = hole & ~hole.roll(shift, (1, 2))
             filled[...] = filled.roll(shift, (1, 2)).where(found, filled)
@@ -36,16 +38,16 @@ def pasted(images: Tensor, masks: Tensor, backgrounds: Tensor, levelled: bool) -
     return torch.lerp(backgrounds, images, masks)
 
 
-def loosened(masks: Tensor, share: float) -> Tensor:
+def with_soft_rim(masks: Tensor, share: float) -> Tensor:
     """Some of the float masks, widened and softened.
 
     A tight cut shows an outline that the real image may lack, and a network would learn to need it.
     """
-    reach = max(masks.shape[3] // _RIM, 1)
-    wide = masks
-    for pool in (functional.max_pool2d, functional.avg_pool2d):
-        wide = pool(wide, 2 * reach + 1, 1, reach)
-    return torch.maximum(masks, wide * (torch.rand_like(masks[:, :, :1, :1]) < share))
+    radius = max(masks.shape[3] // _RIM_DIVISOR, 1)
+    widened = functional.max_pool2d(masks, 2 * radius + 1, 1, radius)
+    softened = functional.avg_pool2d(widened, 2 * radius + 1, 1, radius)
+    gets_rim = torch.rand_like(masks[:, :, :1, :1]) < share
+    return torch.maximum(masks, softened * gets_rim)
 
 
 def is_raw(stored: Tensor) -> bool:
@@ -57,5 +59,5 @@ def swapped(images: Tensor, masks: Tensor) -> Tensor:
     """Stored images, each on the background of another; the same choice every time."""
     order = torch.randperm(len(images), generator=torch.Generator().manual_seed(0))
     donors = order.roll(1)[order.argsort()].to(images.device)
-    others = floats(without_objects(images, masks)[donors])
-    return pasted(floats(images), floats(masks), others, is_raw(images)).permute(0, 2, 3, 1)
+    others = to_float(without_objects(images, masks)[donors])
+    return pasted(to_float(images), to_float(masks), others, is_raw(images)).permute(0, 2, 3, 1)

@@ -2,7 +2,8 @@
 
 import copy
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager
+from math import ceil
 from typing import Any
 
 import torch
@@ -10,14 +11,16 @@ from torch import Tensor, nn
 
 from pbfast import devices
 from pbfast.classify import networks
-from pbfast.classify.data import floats
+from pbfast.classify.data import to_float
 from pbfast.classify.fastnet import Whitening
-from pbfast.classify.settings import OWN_NETWORK, Settings
+from pbfast.classify.layers import eval_mode, logits_of
+from pbfast.classify.settings import CUSTOM_MODEL, RunSettings
 
-_IMAGE = 1, 2, 3
-_TINY = 1e-6
-_CPU_PIXELS, _GPU_PIXELS = 1 << 16, 1 << 21  # in a batch of predictions
-_FITTED_ON = 4096
+_IMAGE_DIMS = 1, 2, 3
+_EPSILON = 1e-6
+_CPU_BATCH_PIXELS = 1 << 16
+_GPU_BATCH_PIXELS = 1 << 21
+_STATISTICS_IMAGES = 4096
 
 
 class Classifier(nn.Module):
@@ -25,33 +28,33 @@ class Classifier(nn.Module):
 
     mean: Tensor
     std: Tensor
+    peak_range: list[float] | None = None  # the lowest and highest peak of a training image
 
-    def __init__(self, settings: Settings, own: nn.Module | None = None) -> None:
+    def __init__(self, settings: RunSettings, custom: nn.Module | None = None) -> None:
         super().__init__()
         self.settings = settings
-        if settings.model != OWN_NETWORK:
-            self.network: nn.Module = networks.network(
-                settings.model, len(settings.classes), settings.size
-            )
-        elif own is None:
+        self.network: nn.Module
+        if settings.model != CUSTOM_MODEL:
+            self.network = networks.network(settings.model, len(settings.classes), settings.size)
+            # It is faster, but only our own networks are known to work with it.
+            self.network.to(memory_format=torch.channels_last)
+        elif custom is None:
             raise ValueError("the run trained your own nn.Module: pass it as network= in Python")
         else:
-            self.network = copy.deepcopy(own)
+            self.network = copy.deepcopy(custom)
         self.register_buffer("mean", torch.zeros(settings.channels, 1, 1))
         self.register_buffer("std", torch.ones(settings.channels, 1, 1))
 
-    def placed(self, device: torch.device) -> "Classifier":
-        """Only our own networks are known to work with channels last."""
-        own = self.settings.model == OWN_NETWORK
-        layout = torch.preserve_format if own else torch.channels_last
-        self.to(device=device, memory_format=layout)  # type: ignore[call-overload]
-        return self
+    @property
+    def device(self) -> torch.device:
+        return self.mean.device
 
-    def adapt(self, images: Tensor) -> None:
-        """Take the statistics of the stored training images."""
-        sample = floats(images[:: -(-len(images) // _FITTED_ON)]).to(self.mean.device)
+    def fit_normalisation(self, images: Tensor) -> None:
+        """Takes the statistics of the stored training images."""
+        step = ceil(len(images) / _STATISTICS_IMAGES)
+        sample = to_float(images[::step]).to(self.device)
         self.mean[:, 0, 0] = sample.mean((0, 2, 3))
-        self.std[:, 0, 0] = sample.std((0, 2, 3)).clamp(min=_TINY)
+        self.std[:, 0, 0] = sample.std((0, 2, 3)).clamp(min=_EPSILON)
         for layer in self.modules():
             if isinstance(layer, Whitening):
                 layer.fit(self.normalised(sample))
@@ -61,74 +64,39 @@ class Classifier(nn.Module):
         if self.settings.normalise == "dataset":
             mean, std = self.mean, self.std
         else:
-            std, mean = torch.std_mean(images, _IMAGE, keepdim=True)
+            std, mean = torch.std_mean(images, _IMAGE_DIMS, keepdim=True)
         if masks is not None and self.settings.normalise == "mask":
-            weights = masks / (masks.sum(_IMAGE, keepdim=True) * images.shape[1]).clamp(min=_TINY)
-            mean = (images * weights).sum(_IMAGE, keepdim=True)
-        inputs = (images - mean) / std.clamp(min=_TINY)
-        inputs = inputs if masks is None else inputs * masks
-        if self.settings.model == OWN_NETWORK:
+            count = masks.sum(_IMAGE_DIMS, keepdim=True) * images.shape[1]
+            mean = (images * (masks / count.clamp(min=_EPSILON))).sum(_IMAGE_DIMS, keepdim=True)
+        inputs = (images - mean) / std.clamp(min=_EPSILON)
+        if masks is not None:
+            inputs = inputs * masks
+        if self.settings.model == CUSTOM_MODEL:
             return inputs.contiguous()
         return inputs.expand(-1, 3, -1, -1).contiguous(memory_format=torch.channels_last)
 
     def forward(self, images: Tensor, masks: Tensor | None = None) -> Tensor:
         inputs = self.normalised(images, masks)
-        logits: Tensor = self.network(inputs).float()
+        logits = logits_of(self.network, inputs).float()
         if self.settings.mirror and not self.training:
-            logits = (logits + self.network(inputs.flip(3))) / 2
+            logits = (logits + logits_of(self.network, inputs.flip(3))) / 2
         return logits
 
+    @devices.memory_errors()
     def logits(self, images: Tensor, masks: Tensor | None = None) -> Tensor:
-        """For any number of stored images, on the CPU."""
-        device = self.mean.device
-        batches = self.batches(images, masks, _CPU_PIXELS if device.type == "cpu" else _GPU_PIXELS)
-        with evaluating(self), torch.no_grad(), fast_precision(device):
-            parts = [self(*batch) for batch in batches]
+        """For any number of stored images. The result is on the CPU."""
+        pixels = _CPU_BATCH_PIXELS if self.device.type == "cpu" else _GPU_BATCH_PIXELS
+        with eval_mode(self), torch.no_grad(), autocast(self.device):
+            parts = [self(*batch) for batch in self.batches(images, masks, pixels)]
         return torch.cat(parts).cpu()
 
     def batches(self, images: Tensor, masks: Tensor | None, pixels: int) -> Iterator[list[Tensor]]:
         """Stored images and any masks as floats on the device, about so many pixels at a time."""
-        step, given = max(pixels // self.settings.size**2, 1), (images, masks)
-        for first in range(0, len(images), step):
-            some = (x[first : first + step] for x in given if x is not None)
-            yield [floats(x.to(self.mean.device)) for x in some]
+        step = max(pixels // self.settings.size**2, 1)
+        stored = [images] if masks is None else [images, masks]
+        for start in range(0, len(images), step):
+            yield [to_float(x[start : start + step].to(self.device)) for x in stored]
 
 
-def fast_precision(device: torch.device) -> AbstractContextManager[Any]:
+def autocast(device: torch.device) -> AbstractContextManager[Any]:
     return torch.autocast(device.type, torch.bfloat16, enabled=devices.has_bfloat16(device))
-
-
-@contextmanager
-def evaluating(module: nn.Module) -> Iterator[None]:
-    modes = {part: part.training for part in module.modules()}
-    module.eval()
-    try:
-        yield
-    finally:
-        for part, training in modes.items():
-            part.training = training
-
-
-@contextmanager
-def watching(*modules: nn.Module) -> Iterator[dict[nn.Module, Any]]:
-    """The outputs of these modules, in the order in which they finish."""
-    outputs: dict[nn.Module, Any] = {}
-
-    def keep(module: nn.Module, _: object, output: Any) -> Any:
-        outputs[module] = output
-        return output.clone() if isinstance(output, Tensor) else None  # the next may work in place
-
-    hooks = [module.register_forward_hook(keep) for module in modules]
-    try:
-        yield outputs
-    finally:
-        for hook in hooks:
-            hook.remove()
-
-
-def named_layer(network: nn.Module, name: str) -> nn.Module:
-    try:
-        return network.get_submodule(name)
-    except AttributeError:
-        names = ", ".join(name for name, _ in network.named_children())
-        raise ValueError(f"the network has no layer {name!r}; its top level has {names}") from None

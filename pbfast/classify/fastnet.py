@@ -4,7 +4,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-_PATCH, _PATCHES, _EPSILON = 2, 200_000, 5e-4
+_PATCH = 2  # pixels a side
+_PATCHES = 200_000  # about so many are used to fit the whitening
+_EPSILON = 5e-4
+
 Groups = tuple[tuple[int, int], ...]  # the channels of each group's two convolutions
 NARROW: Groups = (32, 48), (96, 96), (160, 160)
 WIDE: Groups = (64, 64), (192, 192), (256, 256)
@@ -32,10 +35,12 @@ class Residual(nn.Sequential):
 
 
 def fastnet(groups: Groups, classes: int, size: int) -> tuple[nn.Sequential, nn.Sequential]:
-    layers: list[nn.Module] = [nn.Sequential(first := Whitening(), nn.ReLU(inplace=True))]
-    channels = first.out_channels
+    whitening = Whitening()
+    layers: list[nn.Module] = [nn.Sequential(whitening, nn.ReLU(inplace=True))]
+    channels = whitening.out_channels
     for pooled, final in groups:
-        second = (Residual if pooled == final else nn.Sequential)(*_unit(pooled, final))
+        block = Residual if pooled == final else nn.Sequential
+        second = block(*_unit(pooled, final))
         layers += [nn.Sequential(*_unit(channels, pooled, nn.MaxPool2d(2))), second]
         channels = final
     linear = nn.Linear(channels, classes, bias=False)

@@ -1,24 +1,24 @@
 """Classifying a user's own images with a finished run."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import numpy as np
 from torch import nn
 
 from pbfast import decoding, files, images
+from pbfast.classify import value_range
 from pbfast.classify.classifier import Classifier
 from pbfast.classify.data import pictures
+from pbfast.classify.data.pictures import Picture
 from pbfast.classify.runs import Run, open_run
-from pbfast.classify.settings import Settings
 from pbfast.files import FilePath
 from pbfast.threads import chunks
 
 Images = images.Image | Sequence[images.Image]
 
-_AT_ONCE = 256
+_CHUNK_IMAGES = 256
 
 
 class Prediction(NamedTuple):
@@ -34,56 +34,73 @@ def predict(
 
     `network` is needed where the run trained your own module.
     """
-    results = list(predictions(open_run(run).classifier(network, device), listed(inputs)))
-    for result in results:
+    found = []
+    for result in predictions(open_run(run).classifier(network, device), list_images(inputs)):
         if isinstance(result, Exception):
             raise result
-    return [result for result in results if isinstance(result, Prediction)]
+        found.append(result)
+    return found
 
 
 def predictions(
-    classifier: Classifier, given: Iterable[images.Image]
+    classifier: Classifier, inputs: Iterable[images.Image]
 ) -> Iterator[Prediction | Exception]:
     """An image that cannot be read gives its error, and the others go on."""
-    s = classifier.settings
-    for chunk in chunks(given, _AT_ONCE):
-        paths, fitted = [], []
+    settings = classifier.settings
+    for chunk in chunks(inputs, _CHUNK_IMAGES):
+        paths, resized = [], []
         for image in chunk:
-            path = image if isinstance(image, Path) else None
             try:
-                name = str(path or "the image")
-                fitted.append(as_input(images.pixels(image, name=name), s, name))
-                paths.append(path)
+                resized.append(read_input(image, classifier)[0])
             except (OSError, ValueError) as error:
                 yield error
-        if fitted:
-            confidences, labels = (
-                classifier.logits(pictures.stacked(fitted, s.channels)).softmax(1).max(1)
-            )
-            yield from map(Prediction, paths, (s.classes[i] for i in labels), confidences.tolist())
+            else:
+                paths.append(image if isinstance(image, Path) else None)
+        if not resized:
+            continue
+        logits = classifier.logits(pictures.stacked(resized, settings.channels))
+        confidences, labels = logits.softmax(1).max(1)
+        for path, label, confidence in zip(paths, labels, confidences, strict=True):
+            yield Prediction(path, settings.classes[label], float(confidence))
 
 
-def as_input(
-    pixels: pictures.Picture, settings: Settings, name: str = "the image"
-) -> pictures.Picture:
-    """A run on 8-bit images takes one picture alike in 0-1, 0-255 or 0-65535, in any dtype."""
-    if settings.eight_bit and pixels.dtype != np.uint8:
-        pixels = pixels / images.full_scale(pixels, name)
-    return pictures.fitted(pixels, settings.size)
+def read_input(image: images.Image, classifier: Classifier) -> tuple[Picture, tuple[int, ...]]:
+    """The image at the network's size and in its range of values, and its original shape."""
+    name = "the image"
+    if isinstance(image, Path):
+        name = str(image)
+        if failure := files.unreadable(image):
+            raise ValueError(failure)
+    pixels = images.pixels(image, name=name)
+    return value_range.as_input(pixels, classifier, name), pixels.shape
 
 
-def listed(inputs: Any) -> list[Any]:
-    """Each image, with folders opened and paths as they were given."""
+def list_images(inputs: Any, on_failure: Callable[[str], object] | None = None) -> list[Any]:
+    """Each image, with folders opened and paths as they were given.
+
+    What cannot be read in a folder is a ValueError, unless `on_failure` takes its message.
+    """
+    if not isinstance(inputs, list | tuple) and getattr(inputs, "ndim", 0) != 4:
+        inputs = [inputs]
     found: list[Any] = []
-    for one in (
-        inputs if isinstance(inputs, list | tuple) or getattr(inputs, "ndim", 0) == 4 else [inputs]
-    ):
+    for one in inputs:
         if not isinstance(one, str | os.PathLike):
             found.append(one)
-        elif not Path(one).is_dir():
-            found.append(Path(one))
-        elif inside := files.under(Path(one), decoding.suffixes()):
-            found += inside
+        elif Path(one).is_dir():
+            found += _images_under(Path(one), on_failure)
         else:
-            raise ValueError(f"no images in {one}")
+            found.append(Path(one))
     return found
+
+
+def _images_under(folder: Path, on_failure: Callable[[str], object] | None) -> list[Path]:
+    if on_failure is None:
+        paths = files.under(folder, decoding.suffixes())
+    else:
+        listing = files.listing(folder, decoding.suffixes())
+        paths = listing.files
+        for failure in listing.failures + listing.loops:
+            on_failure(failure)
+    if not paths:
+        raise ValueError(f"no images in {folder}")
+    return paths

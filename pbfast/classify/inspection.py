@@ -7,19 +7,21 @@ from typing import Any
 import numpy as np
 import PIL.Image
 import torch
+from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from pbfast import checks, images
-from pbfast.backends.protocol import Floats
-from pbfast.classify import attention
+from pbfast import checks, devices, images
+from pbfast.classify import attention, value_range
 from pbfast.classify.classifier import Classifier
-from pbfast.classify.data import folders, pictures
-from pbfast.classify.inference import Images, Prediction, as_input, listed
+from pbfast.classify.data import masks as mask_files
+from pbfast.classify.data import pictures
+from pbfast.classify.data.pictures import Picture
+from pbfast.classify.inference import Images, Prediction, list_images, read_input
 from pbfast.classify.runs import Run, open_run
 from pbfast.files import FilePath
 from pbfast.threads import chunks
 
-_AT_ONCE = 32
+_CHUNK_IMAGES = 32
 
 
 def gradcam(
@@ -35,7 +37,8 @@ def gradcam(
 
     A run takes images as `predict` does, and gives a list of (H, W) arrays of their sizes. Any
     module takes its own (N, C, H, W) input, and gives an (N, H, W) tensor. `layer` is by default
-    the last block whose map is at least 3x3.
+    the last block whose map is at least 3x3. A module may give its logits in a tuple or a dict. One
+    logit stands for the classes 0 and 1.
     """
     if isinstance(model, nn.Module):
         if not isinstance(inputs, Tensor) or inputs.ndim != 4 or isinstance(target, str):
@@ -47,33 +50,39 @@ def gradcam(
         return attention.maps(model, inputs, layer, target)
     with torch.inference_mode(False):
         classifier = open_run(model).classifier(network, device)
-    s = classifier.settings
-    small = ((as_input(x, s), x.shape) for x in map(images.pixels, listed(inputs)))
-    found: list[Floats] = []
-    for chunk in chunks(small, _AT_ONCE):
-        fitted, shapes = zip(*chunk, strict=True)
-        stored = pictures.stacked(fitted, s.channels)
-        heat = attention.of_stored(classifier, stored, None, layer, _number(target, s.classes))
+    settings = classifier.settings
+    label = _label(target, settings.classes)
+    loaded = (read_input(image, classifier) for image in list_images(inputs))
+    found: list[NDArray[np.float32]] = []
+    for chunk in chunks(loaded, _CHUNK_IMAGES):
+        resized, shapes = zip(*chunk, strict=True)
+        stored = pictures.stacked(resized, settings.channels)
+        heat = attention.of_stored(classifier, stored, None, layer, label)
         found += map(_enlarged, heat, shapes)
     return found
 
 
-def looked_at(
+def map_and_prediction(
     classifier: Classifier,
-    pixels: pictures.Picture,
-    mask: pictures.Picture | None,
+    pixels: Picture,
+    mask: Picture | None,
     layer: str | None,
     target: int | str | None,
-) -> tuple[Floats, Prediction]:
+) -> tuple[NDArray[np.float32], Prediction]:
     """One image's map at its own size, and its prediction. With a mask, for the masked image."""
-    s = classifier.settings
-    stored = pictures.stacked([as_input(pixels, s)], s.channels)
-    masks = None if mask is None else pictures.stacked([pictures.fitted_mask(mask, s.size)], 1)
-    (heat,) = attention.of_stored(classifier, stored, masks, layer, _number(target, s.classes))
+    settings = classifier.settings
+    stored = pictures.stacked([value_range.as_input(pixels, classifier)], settings.channels)
+    masks = None
+    if mask is not None:
+        masks = pictures.stacked([pictures.resized_mask(mask, settings.size)], 1)
+    target = _label(target, settings.classes)
+    (heat,) = attention.of_stored(classifier, stored, masks, layer, target)
     confidence, label = classifier.logits(stored, masks)[0].softmax(0).max(0)
-    return _enlarged(heat, pixels.shape), Prediction(None, s.classes[label], float(confidence))
+    prediction = Prediction(None, settings.classes[label], float(confidence))
+    return _enlarged(heat, pixels.shape), prediction
 
 
+@devices.memory_errors()
 def background_bias(
     run: Run | FilePath,
     inputs: FilePath | Sequence[FilePath],
@@ -88,26 +97,31 @@ def background_bias(
     It gives the share of Grad-CAM inside the masks beside their area, and the share of predictions
     that survive a swap of backgrounds. For images in class folders, it adds both accuracies.
     """
-    classifier, folder = open_run(run).classifier(network, device), folders.MaskFolder(Path(masks))
-    s, paths = classifier.settings, listed(inputs)
+    classifier = open_run(run).classifier(network, device)
+    settings = classifier.settings
+    finder = mask_files.MaskFinder.in_folder(Path(masks))
+    paths = list_images(inputs)
 
-    def example(path: Path) -> tuple[pictures.Picture, pictures.Picture]:
+    def read(path: Path) -> tuple[Picture, Picture]:
         pixels = images.pixels(path)
-        return as_input(pixels, s), pictures.fitted_mask(folder.of(path, pixels.shape), s.size)
+        mask = pictures.resized_mask(finder.required(path, pixels), settings.size)
+        return value_range.as_input(pixels, classifier, str(path)), mask
 
-    fitted, outlines = zip(*pictures.each(example, paths, 1), strict=True)
-    names = [path.absolute().parent.name for path in paths]
-    labels = torch.tensor([*map(s.classes.index, names)]) if set(names) <= set(s.classes) else None
-    stored = pictures.stacked(fitted, s.channels), pictures.stacked(outlines, 1)
-    return attention.bias(classifier, *stored, labels, layer)
+    resized, resized_masks = zip(*pictures.read_all(read, paths, 1), strict=True)
+    folder_names = [path.absolute().parent.name for path in paths]
+    labels = None
+    if set(folder_names) <= set(settings.classes):
+        labels = torch.tensor([settings.classes.index(name) for name in folder_names])
+    stored = pictures.stacked(resized, settings.channels)
+    return attention.bias(classifier, stored, pictures.stacked(resized_masks, 1), labels, layer)
 
 
-def _number(target: int | str | None, classes: list[str]) -> int | None:
+def _label(target: int | str | None, classes: list[str]) -> int | None:
     if isinstance(target, str):
         return classes.index(checks.one_of(target, classes, "target"))
     return target
 
 
-def _enlarged(heat: Tensor, shape: tuple[int, ...]) -> Floats:
+def _enlarged(heat: Tensor, shape: tuple[int, ...]) -> NDArray[np.float32]:
     image = PIL.Image.fromarray(heat.numpy())
     return np.array(image.resize((shape[1], shape[0]), PIL.Image.Resampling.BILINEAR))

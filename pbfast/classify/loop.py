@@ -5,38 +5,40 @@ the same result.
 """
 
 import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
-from functools import partial
-from typing import Any
+from math import ceil
+from pathlib import Path
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 from tqdm import tqdm
 
-from pbfast.classify.classifier import fast_precision
+from pbfast import devices
+from pbfast.classify import run_files
+from pbfast.classify.classifier import autocast
+from pbfast.classify.data import Data, Subset
+from pbfast.classify.distributed import World
 from pbfast.classify.recipes import Optimiser
-from pbfast.classify.runs import Row, Writer
-from pbfast.classify.settings import Settings
-from pbfast.classify.team import Team
-from pbfast.threads import Task
+from pbfast.classify.run_files import Row
+from pbfast.classify.settings import RunSettings
 
-_CHECK_STEPS = 16  # reading the loss makes a GPU wait
-_SAVING_SHARE = 0.1  # of the time, at most
+_STEPS_PER_CHECK = 16  # reading the loss makes a GPU wait
+_CHECKPOINT_SHARE = 0.1  # of the time, at most
 
 
 @dataclass(frozen=True)
 class Phase:
     name: str
     epochs: int
-    trained: nn.Module
-    prepare: Callable[[], Optimiser]  # also sets which parts train
-    loss: Callable[[Tensor, int], tuple[Tensor, Tensor]]  # and logits, for these images at an epoch
-    test: Callable[[], tuple[float, float]]  # loss and accuracy
-    begin: Callable[[], object] = lambda: None  # before the first epoch only
-    some_unused: bool = False  # whether some parameters may get no gradient
+    module: nn.Module  # the one that is trained
+    make_optimiser: Callable[[], Optimiser]  # it also freezes any layers
+    loss: Callable[[Tensor, int], tuple[Tensor, Tensor]]  # (indices, epoch) -> (loss, logits)
+    evaluate: Callable[[Subset], tuple[float, float]]  # gives loss and accuracy
+    on_start: Callable[[], object] = lambda: None  # not called when the phase is resumed
+    find_unused_parameters: bool = False  # as for DDP
 
 
 class _Objective(nn.Module):
@@ -44,116 +46,131 @@ class _Objective(nn.Module):
 
     def __init__(self, phase: Phase) -> None:
         super().__init__()
-        self.trained, self.loss = phase.trained, phase.loss
+        self.module = phase.module
+        self.loss = phase.loss
 
-    def forward(self, chosen: Tensor, epoch: int) -> tuple[Tensor, Tensor]:
-        loss, logits = self.loss(chosen, epoch)
+    def forward(self, indices: Tensor, epoch: int) -> tuple[Tensor, Tensor]:
+        loss, logits = self.loss(indices, epoch)
         return loss, logits.detach()
 
 
 @dataclass
 class Loop:
-    state: nn.Module  # holds every network that the phases use
-    labels: Tensor
-    settings: Settings
-    writer: Writer
-    team: Team
+    networks: nn.Module  # holds every network that the phases use
+    data: Data
+    settings: RunSettings
+    folder: Path
+    world: World
     rows: list[Row] = field(default_factory=list)  # one for each finished epoch
-    _next_save: float = 0
+    _next_checkpoint: float = 0
 
     def fit(self, phases: Sequence[Phase], progress: bool) -> list[Row]:
         """Train, or go on from the checkpoint."""
-        if saved := self.team.leader(self.writer.checkpoint):
-            self.state.load_state_dict(saved["state"])
-            self.rows = saved["rows"]
-        steps, start = self._steps(), 0
-        total, done = steps * sum(phase.epochs for phase in phases), steps * len(self.rows)
-        hidden = None if progress and self.team.rank == 0 else True
-        with tqdm(total=total, initial=done, unit="step", disable=hidden, leave=False) as bar:
+        checkpoint = self.world.on_rank_zero(run_files.read_checkpoint, self.folder)
+        if checkpoint:
+            self.networks.load_state_dict(checkpoint["state"])
+            self.rows = checkpoint["rows"]
+        steps = self._steps_per_epoch()
+        bar = tqdm(
+            total=steps * self.settings.epochs,
+            initial=steps * len(self.rows),
+            unit="step",
+            disable=None if progress and self.world.rank == 0 else True,  # None asks the terminal
+            leave=False,
+        )
+        with bar:
             for phase in phases:
-                first, start = len(self.rows) - start, start + phase.epochs
-                if first >= phase.epochs:
+                done = sum(row["phase"] == phase.name for row in self.rows)
+                if done == phase.epochs:
                     continue
-                if not first:
-                    phase.begin()
-                optimiser = phase.prepare()
-                if saved and first:
-                    optimiser.restore(saved["optimiser"])
-                objective = self.team.parallel(_Objective(phase), phase.some_unused)
-                for epoch in range(first, phase.epochs):
-                    with seeded(
-                        self.team.device, self.settings.seed, len(self.rows), self.team.rank
-                    ):
-                        self.rows.append(
-                            self._epoch(phase, epoch, objective, optimiser, bar.update)
-                        )
-                    bar.set_postfix_str(self.team.leader(partial(self._record, phase, optimiser)))
+                if done == 0:
+                    phase.on_start()
+                optimiser = phase.make_optimiser()
+                if checkpoint and done > 0:
+                    optimiser.load_state_dicts(checkpoint["optimiser"])
+                objective = self.world.data_parallel(
+                    _Objective(phase), phase.find_unused_parameters
+                )
+                for epoch in range(done, phase.epochs):
+                    entropy = self.settings.seed, len(self.rows), self.world.rank
+                    with seeded(self.world.device, *entropy):
+                        row = self._train_epoch(phase, epoch, objective, optimiser, bar.update)
+                    self.rows.append(row)
+                    bar.set_postfix_str(self.world.on_rank_zero(self._record, phase, optimiser))
         return self.rows
 
-    def _steps(self) -> int:
+    def _steps_per_epoch(self) -> int:
         """Batches of nearly equal size leave no last one of one image, which batch norm refuses."""
-        count, least = len(self.labels), 2 * self.team.size
-        if count < least:
-            raise ValueError(f"{self.team.size} processes need at least {least} training images")
-        return min(-(-count // self.settings.batch_size), count // least)
+        count = len(self.data.train)
+        min_batch = 2 * self.world.size
+        if count < min_batch:
+            raise ValueError(
+                f"{self.world.size} processes need at least {min_batch} training images"
+            )
+        return min(ceil(count / self.settings.batch_size), count // min_batch)
 
-    def _epoch(
-        self, phase: Phase, epoch: int, objective: nn.Module, optimiser: Optimiser, tick: Task
+    def _train_epoch(
+        self,
+        phase: Phase,
+        epoch: int,
+        objective: nn.Module,
+        optimiser: Optimiser,
+        on_step: Callable[[], object],
     ) -> Row:
-        team, steps, start = self.team, self._steps(), time.perf_counter()
+        start = time.perf_counter()
+        world, labels = self.world, self.data.train.labels
+        steps = self._steps_per_epoch()
         rng = np.random.default_rng((self.settings.seed, len(self.rows)))
-        order = torch.tensor(rng.permutation(len(self.labels)), device=team.device)
-        totals = torch.zeros(2, device=team.device)
+        order = torch.tensor(rng.permutation(len(labels)), device=world.device)
+        totals = torch.zeros(2, device=world.device)  # the loss, and the number of right answers
         for step, batch in enumerate(order.tensor_split(steps)):
-            chosen = batch[team.rank :: team.size]
-            with fast_precision(team.device):
-                loss, logits = objective(chosen, epoch)
-            (loss * (len(chosen) * team.size / len(batch))).backward()
+            indices = batch[world.rank :: world.size]
+            with autocast(world.device):
+                loss, logits = objective(indices, epoch)
+            # DDP averages over the ranks, whose shares of the batch may differ.
+            (loss * (len(indices) * world.size / len(batch))).backward()
             optimiser.step(epoch, (epoch + (step + 0.5) / steps) / phase.epochs)
-            self.state.zero_grad()
-            totals[0] += loss.detach() * len(chosen)
-            totals[1] += (logits.argmax(1) == self.labels[chosen]).sum()
-            if step % _CHECK_STEPS == 0:
-                self._check_finite(team.summed(totals))
-            tick()
-        self._check_finite(totals := team.summed(totals), *self.state.parameters())
-        mean_loss, right = (totals / len(self.labels)).tolist()
+            self.networks.zero_grad()
+            totals[0] += loss.detach() * len(indices)
+            totals[1] += (logits.argmax(1) == labels[indices]).sum()
+            if step % _STEPS_PER_CHECK == 0:
+                self._check_finite(world.all_reduce(totals))
+            on_step()
+        totals = world.all_reduce(totals)
+        self._check_finite(totals, *self.networks.parameters())
+        mean_loss, share_right = (totals / len(labels)).tolist()
         return {
             "epoch": len(self.rows) + 1,
             "phase": phase.name,
             "seconds": time.perf_counter() - start,
             "train_loss": mean_loss,
-            "train_accuracy": 100 * right,
+            "train_accuracy": 100 * share_right,
         }
 
     def _record(self, phase: Phase, optimiser: Optimiser) -> str:
+        """Evaluates and saves the last epoch. Returns the text for the progress bar."""
         row = self.rows[-1]
-        row["test_loss"], row["test_accuracy"] = phase.test()
-        self.writer.save_metrics(self.rows)
-        if (now := time.monotonic()) >= self._next_save:
-            state = {"state": self.state.state_dict(), "optimiser": optimiser.state()}
-            self.writer.save_checkpoint({"rows": self.rows, **state})
-            self._next_save = now + (time.monotonic() - now) / _SAVING_SHARE
+        for name, subset in self.data.held_out().items():
+            row[f"{name}_loss"], row[f"{name}_accuracy"] = phase.evaluate(subset)
+        run_files.write_metrics(self.folder, self.rows)
+        now = time.monotonic()
+        if now >= self._next_checkpoint:
+            checkpoint = {
+                "rows": self.rows,
+                "state": self.networks.state_dict(),
+                "optimiser": optimiser.state_dicts(),
+            }
+            run_files.write_checkpoint(self.folder, checkpoint)
+            self._next_checkpoint = now + (time.monotonic() - now) / _CHECKPOINT_SHARE
         return f"{phase.name}, epoch {row['epoch']}, test {row['test_accuracy']:.1f}%"
 
     def _check_finite(self, *tensors: Tensor) -> None:
         if not torch.stack([tensor.detach().sum() for tensor in tensors]).isfinite().all():
             raise ValueError(
                 f"the loss became NaN or infinite in epoch {len(self.rows) + 1}; "
-                "start again with a lower --rate, and --overwrite"
+                "start again with a lower --lr, and --overwrite"
             )
 
 
-@contextmanager
-def seeded(device: torch.device, *numbers: int) -> Iterator[None]:
-    """The program's own random numbers are left as they were."""
-    seed = int(np.random.SeedSequence(numbers).generate_state(1)[0])
-    cudnn: Any = torch.backends.cudnn
-    before, cudnn.deterministic = cudnn.deterministic, True
-    try:
-        with torch.random.fork_rng([device] if device.type == "cuda" else []):
-            source = torch.default_generator if device.type == "cpu" else torch
-            source.manual_seed(seed)
-            yield
-    finally:
-        cudnn.deterministic = before
+def seeded(device: torch.device, *entropy: int) -> AbstractContextManager[None]:
+    return devices.seeded(device, int(np.random.SeedSequence(entropy).generate_state(1)[0]))

@@ -5,155 +5,171 @@ secondary one learns to give its activations for the unmasked ones.
 """
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from pbfast.classify import augmentation, backgrounds, recipes, summary
-from pbfast.classify.classifier import Classifier, evaluating, named_layer, watching
-from pbfast.classify.data import Data, floats
+from pbfast.classify.classifier import Classifier
+from pbfast.classify.data import Subset, to_float
+from pbfast.classify.layers import capture_outputs, eval_mode, named_layer
 from pbfast.classify.loop import Phase
-from pbfast.classify.settings import OWN_NETWORK, Settings
+from pbfast.classify.settings import CUSTOM_MODEL, RunSettings
 
 DEFAULT = "split-swap"
-METHODS = DEFAULT, "split", "split-frozen", "standard", "swap", "masked"
+WITH_PRIMARY = DEFAULT, "split", "split-frozen"
+METHODS = *WITH_PRIMARY, "standard", "swap", "masked"
 
-_MATCH_RATE, _TUNE_RATE = 1e-3, 1e-4  # the paper's
-_PRIMARY_SHARE, _TUNE_SHARE = 0.3, 0.2  # of the epochs; every method gets the same number in all
-_REACH, _TINT, _SMOOTHING = 1 / 8, 0.25, 0.1
+_MATCH_LR = 1e-3  # the paper's
+_TUNE_LR = 1e-4  # the paper's
+_PRIMARY_SHARE = 0.3  # of the epochs; every method gets the same number in all
+_TUNE_SHARE = 0.2
+_MAX_SHIFT = 1 / 8  # of the side
+_LABEL_SMOOTHING = 0.1
 _MATCH_WEIGHT = 0.5
-_LOOSE = 0.5  # the share of objects that are pasted with a rim of their own background
+_RIM_SHARE = 0.5  # of the pasted objects keep a few pixels of their original background
 
 
 @dataclass(frozen=True)
 class Method:
-    settings: Settings
-    data: Data
+    settings: RunSettings
+    train: Subset
     primary: Classifier
     secondary: Classifier  # the one that is kept
 
     def phases(self) -> list[Phase]:
-        name, epochs = self.settings.method, self.settings.epochs
-        if name in ("standard", "swap", "masked"):
-            return [self._plain(name, self.secondary, epochs, name == "swap", name == "masked")]
-        first, last = (max(round(share * epochs), 1) for share in (_PRIMARY_SHARE, _TUNE_SHARE))
-        primary = self._plain("primary", self.primary, first, name == DEFAULT, masked=True)
+        name, epochs = str(self.settings.method), self.settings.epochs
+        if name not in WITH_PRIMARY:
+            swap, masked = name == "swap", name == "masked"
+            return [self._supervised(name, self.secondary, epochs, swap=swap, masked=masked)]
+        primary_epochs = max(round(_PRIMARY_SHARE * epochs), 1)
+        primary = self._supervised(
+            "primary", self.primary, primary_epochs, swap=name == DEFAULT, masked=True
+        )
         if name == DEFAULT:
-            return [primary, self._joint(epochs - first)]
-        return [
-            primary,
-            self._match(epochs - first - last),
-            self._tune(last, name == "split-frozen"),
-        ]
+            return [primary, self._match_and_tune(epochs - primary_epochs)]
+        tune_epochs = max(round(_TUNE_SHARE * epochs), 1)
+        match = self._match(epochs - primary_epochs - tune_epochs)
+        return [primary, match, self._tune(tune_epochs, frozen=name == "split-frozen")]
 
-    def _plain(
-        self, name: str, classifier: Classifier, epochs: int, swap: bool, masked: bool
+    def _supervised(
+        self,
+        name: str,
+        classifier: Classifier,
+        epochs: int,
+        *,
+        swap: bool = False,
+        masked: bool = False,
     ) -> Phase:
         """Cross-entropy alone. On masked images, this is step 1."""
 
-        def loss(chosen: Tensor, epoch: int) -> tuple[Tensor, Tensor]:
-            images, masks = self._batch(chosen, epoch, swap)
+        def loss(indices: Tensor, epoch: int) -> tuple[Tensor, Tensor]:
+            images, masks = self._batch(indices, epoch, swap)
             logits = classifier(images, masks if masked else None)
-            return self._cross_entropy(logits, chosen), logits
+            return self._cross_entropy(logits, indices), logits
 
         return Phase(
             name,
             epochs,
             classifier,
-            lambda: recipes.optimiser(classifier, self.settings),
-            loss,
-            lambda: summary.evaluated(classifier, self.data.test, masked),
-            some_unused=self.settings.model == OWN_NETWORK,
+            make_optimiser=partial(recipes.optimiser, classifier, self.settings),
+            loss=loss,
+            evaluate=partial(summary.evaluate, classifier, masked=masked),
+            find_unused_parameters=self.settings.model == CUSTOM_MODEL,
         )
 
     def _match(self, epochs: int) -> Phase:
         """Step 2: only the layers up to the matched one get a gradient."""
+
+        def loss(indices: Tensor, epoch: int) -> tuple[Tensor, Tensor]:
+            wanted, got, logits = self._activations(*self._batch(indices, epoch, swap=False))
+            return functional.mse_loss(got, wanted), logits
+
         return replace(
-            self._secondary("match", epochs),
-            prepare=lambda: recipes.adam(self.secondary, _MATCH_RATE),
-            loss=lambda chosen, epoch: self._mismatch(*self._batch(chosen, epoch, swap=False))[:2],
-            some_unused=True,
+            self._supervised("match", self.secondary, epochs),
+            on_start=self._copy_primary,
+            make_optimiser=partial(recipes.adam, self.secondary, _MATCH_LR),
+            loss=loss,
+            find_unused_parameters=True,
         )
 
     def _tune(self, epochs: int, frozen: bool) -> Phase:
         """Step 3."""
+        name = self.settings.layer
 
-        def prepare() -> recipes.Optimiser:
-            one = self.data.train.images[:1]
-            for layer in layers_until(self.secondary, self.settings.layer, one) if frozen else ():
-                layer.requires_grad_(False).eval()
+        def make_optimiser() -> recipes.Optimiser:
+            if frozen:
+                for layer in layers_until(self.secondary, name, self.train.images[:1]):
+                    layer.requires_grad_(False).eval()
             if not any(parameter.requires_grad for parameter in self.secondary.parameters()):
-                raise ValueError(
-                    f"nothing is left to train after the layer {self.settings.layer!r}"
-                )
-            return recipes.adam(self.secondary, _TUNE_RATE)
+                raise ValueError(f"nothing is left to train after the layer {name!r}")
+            return recipes.adam(self.secondary, _TUNE_LR)
 
-        return replace(self._plain("tune", self.secondary, epochs, False, False), prepare=prepare)
+        phase = self._supervised("tune", self.secondary, epochs)
+        return replace(phase, make_optimiser=make_optimiser)
 
-    def _joint(self, epochs: int) -> Phase:
+    def _match_and_tune(self, epochs: int) -> Phase:
         """Steps 2 and 3 at once, on swapped backgrounds."""
 
-        def loss(chosen: Tensor, epoch: int) -> tuple[Tensor, Tensor]:
-            mismatch, logits, energy = self._mismatch(*self._batch(chosen, epoch, swap=True))
-            return self._cross_entropy(logits, chosen) + _MATCH_WEIGHT * mismatch / energy, logits
+        def loss(indices: Tensor, epoch: int) -> tuple[Tensor, Tensor]:
+            wanted, got, logits = self._activations(*self._batch(indices, epoch, swap=True))
+            energy = wanted.square().mean().clamp(min=1e-8)
+            mismatch = _MATCH_WEIGHT * functional.mse_loss(got, wanted) / energy
+            return self._cross_entropy(logits, indices) + mismatch, logits
 
-        return replace(self._secondary("match and tune", epochs), loss=loss)
+        phase = self._supervised("match and tune", self.secondary, epochs)
+        return replace(phase, on_start=self._copy_primary, loss=loss)
 
-    def _secondary(self, name: str, epochs: int) -> Phase:
-        """The secondary starts as a copy of the primary."""
-        phase = self._plain(name, self.secondary, epochs, False, False)
-        return replace(
-            phase, begin=lambda: self.secondary.load_state_dict(self.primary.state_dict())
-        )
+    def _copy_primary(self) -> None:
+        self.secondary.load_state_dict(self.primary.state_dict())
 
-    def _batch(self, chosen: Tensor, epoch: int, swap: bool) -> tuple[Tensor, Tensor]:
+    def _batch(self, indices: Tensor, epoch: int, swap: bool) -> tuple[Tensor, Tensor]:
         """Images and masks, augmented together."""
-        train, every = self.data.train, torch.ones_like(chosen, dtype=torch.bool)
+        train, size = self.train, self.settings.size
         assert train.masks is not None
-        view = augmentation.fast(self.settings.size, chosen, every, epoch, _REACH)
-        images, masks = augmentation.tinted(view.of(train.images), _TINT), view.of(train.masks)
-        if swap:
-            donors = torch.randint_like(chosen, len(train))
-            others = augmentation.fast(self.settings.size, donors, every, epoch, _REACH)
-            raw = backgrounds.is_raw(train.images)
-            cut = backgrounds.loosened(masks, _LOOSE) if self.settings.method == DEFAULT else masks
-            images = backgrounds.pasted(images, cut, others.of(self._backgrounds), raw)
-        return images, masks
+        every = torch.ones_like(indices, dtype=torch.bool)
+        view = augmentation.flip_and_shift(size, indices, every, epoch, _MAX_SHIFT)
+        images = augmentation.tinted(view.of(train.images))
+        masks = view.of(train.masks)
+        if not swap:
+            return images, masks
+        donors = torch.randint_like(indices, len(train))
+        donor_view = augmentation.flip_and_shift(size, donors, every, epoch, _MAX_SHIFT)
+        cutouts = masks
+        if self.settings.method == DEFAULT:
+            cutouts = backgrounds.with_soft_rim(masks, _RIM_SHARE)
+        scenes = donor_view.of(self._backgrounds)
+        return backgrounds.pasted(images, cutouts, scenes, backgrounds.is_raw(train.images)), masks
 
     @cached_property
     def _backgrounds(self) -> Tensor:
-        assert self.data.train.masks is not None
-        return backgrounds.without_objects(self.data.train.images, self.data.train.masks)
+        assert self.train.masks is not None
+        return backgrounds.without_objects(self.train.images, self.train.masks)
 
-    def _cross_entropy(self, logits: Tensor, chosen: Tensor) -> Tensor:
-        labels = self.data.train.labels[chosen]
-        return functional.cross_entropy(logits, labels, label_smoothing=_SMOOTHING)
+    def _cross_entropy(self, logits: Tensor, indices: Tensor) -> Tensor:
+        labels = self.train.labels[indices]
+        return functional.cross_entropy(logits, labels, label_smoothing=_LABEL_SMOOTHING)
 
-    def _mismatch(self, images: Tensor, masks: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """The layer's mean squared error, the secondary's logits, and the target's mean square."""
-        layers = [
-            named_layer(c.network, self.settings.layer) for c in (self.primary, self.secondary)
-        ]
-        with watching(*layers) as outputs:
-            with evaluating(self.primary), torch.no_grad():
+    def _activations(self, images: Tensor, masks: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """Those of the primary for masked images, those of the secondary, and its logits."""
+        primary_layer = named_layer(self.primary.network, self.settings.layer)
+        secondary_layer = named_layer(self.secondary.network, self.settings.layer)
+        with capture_outputs(primary_layer, secondary_layer) as outputs:
+            with eval_mode(self.primary), torch.no_grad():
                 self.primary(images, masks)
             logits = self.secondary(images)
-        wanted, got = (outputs[layer].float() for layer in layers)
-        return functional.mse_loss(got, wanted), logits, wanted.square().mean().clamp(min=1e-8)
+        return outputs[primary_layer].float(), outputs[secondary_layer].float(), logits
 
 
 def layers_until(classifier: Classifier, name: str, images: Tensor) -> list[nn.Module]:
-    """Those that have finished when the named one has."""
+    """The layers that have finished when the named one has."""
     layer = named_layer(classifier.network, name)
-    with (
-        evaluating(classifier),
-        torch.no_grad(),
-        watching(*classifier.network.modules()) as outputs,
-    ):
-        classifier(floats(images))
-    if not isinstance(outputs.get(layer), Tensor):
+    all_layers = classifier.network.modules()
+    with eval_mode(classifier), torch.no_grad(), capture_outputs(*all_layers) as outputs:
+        classifier(to_float(images))
+    if layer not in outputs:
         raise ValueError(f"the layer {name!r} is not run, or gives no tensor")
     order = list(outputs)
     return order[: order.index(layer) + 1]

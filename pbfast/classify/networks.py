@@ -10,7 +10,9 @@ from torch import nn
 from pbfast import checks
 from pbfast.classify.fastnet import NARROW, WIDE, fastnet
 
-LEAST_SIZE = 32
+MIN_SIZE = 32  # of an image's side
+MAX_SIZE = 1024
+
 _Parts = tuple[nn.Sequential, nn.Sequential]
 
 
@@ -26,9 +28,8 @@ def _pooled(*layers: nn.Module) -> nn.Sequential:
 
 
 def _linear(classes: int, size: int) -> _Parts:
-    *hidden, last = (
-        nn.Linear(*ends) for ends in pairwise([3 * size**2, 4096, 4096, 2048, classes])
-    )
+    widths = [3 * size**2, 4096, 4096, 2048, classes]
+    *hidden, last = (nn.Linear(inputs, outputs) for inputs, outputs in pairwise(widths))
     return nn.Sequential(nn.Flatten(), *hidden), nn.Sequential(last)
 
 
@@ -37,10 +38,14 @@ def _simple(classes: int, size: int) -> _Parts:
         convolution = nn.Conv2d(inputs, outputs, 3, padding=1, bias=False)
         return nn.Sequential(convolution, *pooling, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))
 
-    first = [unit(3, 24, nn.MaxPool2d(2)), unit(24, 48, nn.MaxPool2d(2))]
-    return nn.Sequential(*first, unit(48, 64), unit(64, 64), unit(64, 64)), _pooled(
-        nn.Linear(64, classes)
+    features = nn.Sequential(
+        unit(3, 24, nn.MaxPool2d(2)),
+        unit(24, 48, nn.MaxPool2d(2)),
+        unit(48, 64),
+        unit(64, 64),
+        unit(64, 64),
     )
+    return features, _pooled(nn.Linear(64, classes))
 
 
 def _vgg(plan: str, batch_norm: bool, classes: int, size: int) -> _Parts:
@@ -60,8 +65,10 @@ def _vgg(plan: str, batch_norm: bool, classes: int, size: int) -> _Parts:
 
 def _resnet(name: str, classes: int, size: int) -> _Parts:
     model = _torchvision(name, num_classes=classes, zero_init_residual=True)
-    *features, _, (_, linear) = model.named_children()
-    return nn.Sequential(OrderedDict(features)), _pooled(linear)
+    features = OrderedDict(model.named_children())
+    del features["avgpool"]
+    linear = features.pop("fc")
+    return nn.Sequential(features), _pooled(linear)
 
 
 def _densenet(classes: int, size: int) -> _Parts:
@@ -93,6 +100,7 @@ NETWORKS: dict[str, Callable[[int, int], _Parts]] = {
 def network(name: str, classes: int = 10, size: int = 32) -> nn.Sequential:
     """An untrained network for (N, 3, size, size) images, with `.features` and `.head`."""
     build = NETWORKS[checks.one_of(name, NETWORKS, "the model")]
-    sizes = checks.integer(classes, "classes", 2), checks.integer(size, "size", LEAST_SIZE)
-    features, head = build(*sizes)
+    classes = checks.integer(classes, "classes", 2)
+    size = checks.integer(size, "size", MIN_SIZE)
+    features, head = build(classes, size)
     return nn.Sequential(OrderedDict(features=features, head=head))

@@ -1,96 +1,96 @@
-"""Optimisers with their schedules."""
+"""Optimisers with their learning-rate schedules."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 import torch
 from torch import nn
 
-from pbfast.classify.settings import OWN_NETWORK, Settings
+from pbfast.classify.settings import CUSTOM_MODEL, RunSettings
+from pbfast.muon import Muon
 
-PAPER_RATE = 1e-3
+_ADAM_LR = 1e-3
+_ADAM_DECAY = 1e-4
 _PAPER_DECAYS = dict.fromkeys(["resnet34", "resnet50", "resnext50", "densenet121"], 1e-3)
 
-# Muon's rate. Batch norm makes a network indifferent to the scale of its kernels.
-_NORMALISED_RATE, _PLAIN_RATE = 0.05, 0.005
-_BIAS_RATE, _LINEAR_RATE = 0.4, 0.4  # as a share of Muon's, and over a layer's inputs
-_MOMENTUM, _KERNEL_DECAY, _WARM_UP = 0.8, 0.08, 0.03
+_MUON_LR = 0.005
+_MUON_LR_WITH_BATCH_NORM = 0.05  # which makes a network indifferent to the scale of its kernels
+_MUON_MOMENTUM = 0.8
+_MUON_DECAY = 0.08
+_BIAS_LR = 0.4  # as a share of Muon's
+_LINEAR_LR = 0.4  # divided by the number of the layer's inputs
+_WARM_UP = 0.03  # as a share of all steps
 
-Schedule = Callable[[int, float], float]  # the rate's factor at an epoch and a share of all steps
+# The factor on the learning rate, given the epoch and the share of all steps that is done.
+Schedule = Callable[[int, float], float]
 
 
-@dataclass
 class Optimiser:
-    parts: list[torch.optim.Optimizer]
-    schedule: Schedule
-    kernels: list[tuple[torch.Tensor, torch.Tensor]]  # each with the matrix that Muon sees
+    """Several of torch's optimisers under one schedule."""
 
-    def __post_init__(self) -> None:
-        self._rates = [[group["lr"] for group in part.param_groups] for part in self.parts]
+    def __init__(self, parts: list[torch.optim.Optimizer], schedule: Schedule) -> None:
+        self._parts = parts
+        self._schedule = schedule
+        self._peak_lrs = [[group["lr"] for group in part.param_groups] for part in parts]
 
     def step(self, epoch: int, done: float) -> None:
-        for kernel, matrix in self.kernels:
-            matrix.grad = None if kernel.grad is None else _matrix(kernel.grad)
-        for part, rates in zip(self.parts, self._rates, strict=True):
-            for group, rate in zip(part.param_groups, rates, strict=True):
-                group["lr"] = rate * self.schedule(epoch, done)
+        for part, peak_lrs in zip(self._parts, self._peak_lrs, strict=True):
+            for group, lr in zip(part.param_groups, peak_lrs, strict=True):
+                group["lr"] = lr * self._schedule(epoch, done)
             part.step()
 
-    def state(self) -> list[dict[str, Any]]:
-        return [part.state_dict() for part in self.parts]
+    def state_dicts(self) -> list[dict[str, Any]]:
+        return [part.state_dict() for part in self._parts]
 
-    def restore(self, state: list[dict[str, Any]]) -> None:
-        for part, own in zip(self.parts, state, strict=True):
-            part.load_state_dict(own)
+    def load_state_dicts(self, states: list[dict[str, Any]]) -> None:
+        for part, state in zip(self._parts, states, strict=True):
+            part.load_state_dict(state)
 
 
-def optimiser(network: nn.Module, settings: Settings) -> Optimiser:
+def optimiser(network: nn.Module, settings: RunSettings) -> Optimiser:
     if settings.recipe == "paper":
-        decay = _PAPER_DECAYS.get(settings.model, 1e-4)
-        return adam(network, settings.rate or PAPER_RATE, decay, lambda epoch, _: 0.9**epoch)
-    if settings.model == OWN_NETWORK:  # it may be pretrained
-        return adam(network, settings.rate or PAPER_RATE)
-    return _muon(network, settings.rate)
+        decay = _PAPER_DECAYS.get(settings.model, _ADAM_DECAY)
+        return adam(network, settings.lr or _ADAM_LR, decay, _exponential_decay)
+    if settings.model == CUSTOM_MODEL:  # it may be pretrained
+        return adam(network, settings.lr or _ADAM_LR)
+    return _muon(network, settings.lr)
 
 
-def triangle(epoch: int, done: float) -> float:
-    """A short rise, and a straight fall to 0."""
+def _exponential_decay(epoch: int, done: float) -> float:
+    return 0.9**epoch
+
+
+def _warm_up_and_linear_decay(epoch: int, done: float) -> float:
     return min(done / _WARM_UP, 1 - done)
 
 
 def adam(
-    network: nn.Module, rate: float, decay: float = 1e-4, schedule: Schedule = triangle
+    network: nn.Module,
+    lr: float,
+    weight_decay: float = _ADAM_DECAY,
+    schedule: Schedule = _warm_up_and_linear_decay,
 ) -> Optimiser:
-    trained = [p for p in network.parameters() if p.requires_grad]
-    return Optimiser(
-        [torch.optim.AdamW(trained, rate, weight_decay=decay, fused=True)], schedule, []
-    )
+    adamw = torch.optim.AdamW(_trainable(network), lr, weight_decay=weight_decay, fused=True)
+    return Optimiser([adamw], schedule)
 
 
-def _muon(network: nn.Module, given: float | None) -> Optimiser:
+def _muon(network: nn.Module, lr: float | None) -> Optimiser:
     """Muon for the convolutions, and AdamW for the rest."""
-    normalised = any(isinstance(layer, nn.BatchNorm2d) for layer in network.modules())
-    usual = _NORMALISED_RATE if normalised else _PLAIN_RATE
-    rate, trained = given or usual, [p for p in network.parameters() if p.requires_grad]
-    groups: list[dict[str, Any]] = [
-        {"params": [p for p in trained if p.ndim == 1], "lr": _BIAS_RATE * rate}
-    ]
-    groups += [
-        {"params": [p], "lr": _LINEAR_RATE / p.shape[1] * rate / usual}
-        for p in trained
-        if p.ndim == 2
-    ]
+    has_batch_norm = any(isinstance(layer, nn.BatchNorm2d) for layer in network.modules())
+    default_lr = _MUON_LR_WITH_BATCH_NORM if has_batch_norm else _MUON_LR
+    lr = lr or default_lr
+    biases, matrices, kernels = (
+        [parameter for parameter in _trainable(network) if parameter.ndim == ndim]
+        for ndim in (1, 2, 4)
+    )
+    groups: list[dict[str, Any]] = [{"params": biases, "lr": _BIAS_LR * lr}]
+    for matrix in matrices:
+        groups.append({"params": [matrix], "lr": _LINEAR_LR / matrix.shape[1] * lr / default_lr})
     parts: list[torch.optim.Optimizer] = [torch.optim.AdamW(groups, fused=True)]
-    kernels: list[tuple[torch.Tensor, torch.Tensor]] = [
-        (p, _matrix(p.data)) for p in trained if p.ndim == 4
-    ]
     if kernels:
-        matrices = [matrix for _, matrix in kernels]
-        parts.append(torch.optim.Muon(matrices, rate, _KERNEL_DECAY, _MOMENTUM, ns_steps=3))
-    return Optimiser(parts, triangle, kernels)
+        parts.append(Muon(kernels, lr, _MUON_DECAY, _MUON_MOMENTUM, ns_steps=3))
+    return Optimiser(parts, _warm_up_and_linear_decay)
 
 
-def _matrix(kernel: torch.Tensor) -> torch.Tensor:
-    """A view of a kernel that is stored with channels last."""
-    return kernel.permute(0, 2, 3, 1).view(len(kernel), -1)
+def _trainable(network: nn.Module) -> list[nn.Parameter]:
+    return [parameter for parameter in network.parameters() if parameter.requires_grad]

@@ -2,68 +2,83 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from urllib.parse import quote
 
-from pbfast import files, images
+from torch import Tensor
+
+from pbfast import checks, stamps
 from pbfast.batch import jobs
-from pbfast.batch.results import Stamp
-from pbfast.classify import augmentation
-from pbfast.classify.data import pictures
+from pbfast.classify import augmentation, tables
 from pbfast.classify.runs import Run, named_runs
-from pbfast.classify.tables import escaped, table
 from pbfast.figures import learning, network
-from pbfast.figures.sheet import Sheet, demo_photo
+from pbfast.figures.captioned import Cell
+from pbfast.figures.sheet import Sheet
 from pbfast.files import FilePath
 
+FORMATS = "png", "pdf", "svg"
 
-def report(runs: Run | FilePath | Sequence[Run | FilePath], out: FilePath) -> Path:
-    """Write curves, confusion matrices, diagrams and the table to a folder; returns report.md."""
-    named, names = named_runs(runs), jobs.Names(Path(out), [])
-    curves = {name: run.metrics for name, run in named.items()}
-    figures: list[tuple[str, Sheet]] = [
-        (what, learning.curves(curves, what)) for what in ("loss", "accuracy")
-    ]
-    for name, run in named.items():
-        matrices = {part: run.summary[f"{part}_confusion"] for part in ("train", "test")}
-        figures.append(
-            (f"{_flat(name)}-confusion", learning.confusions(name, run.settings.classes, matrices))
-        )
-    figures.append(("augmentation", _augmentations()))
-    networks = {(run.settings.model, repr(run.summary["blocks"])): run for run in named.values()}
-    for (model, _), run in networks.items():
-        s = run.settings
-        figures.append(
-            (
-                f"{_flat(model)}-network",
-                network.diagram(model, (s.channels, s.size, s.size), run.summary["blocks"]),
-            )
-        )
-    lines = ["# Report", "", table(named)]
-    for name, figure in figures:
-        figure.save(path := names.file(name, ".png"))
-        lines += ["", f"![{escaped(name)}]({quote(os.fsencode(path.name))})"]
-    with files.written_whole(page := names.file("report", ".md")) as file:
-        file.write(
-            "\n".join(
-                [*lines, "", f"<!-- {bytes(Stamp.of(Path('report'))).decode()} -->\n"]
-            ).encode()
-        )
+
+def report(
+    runs: Run | FilePath | Sequence[Run | FilePath], out: FilePath, *, format: str = "png"
+) -> Path:
+    """Write the tables and the figures on these runs to a folder; returns the path of report.md.
+
+    The figures are "png", "pdf" or "svg". A file that you have edited stays, and the new one is
+    numbered.
+    """
+    checks.one_of(format, FORMATS, "format")
+    named = named_runs(runs)
+    names = jobs.Names(Path(out), [])
+    paragraphs = ["# Report", tables.table(named), "## Test accuracy by class, %"]
+    paragraphs += [tables.by_class(named), "## Figures"]
+    embedded = "" if format == "pdf" else "!"  # Markdown can only link to a PDF
+    for name, figure in _figures(named):
+        path = names.file(re.sub(r"[/\\]", "-", name), f".{format}")
+        figure.save(path)
+        paragraphs.append(f"{embedded}[{tables.escaped(name)}]({quote(os.fsencode(path.name))})")
+    page = names.file("report", ".md")
+    with stamps.writing(page) as file:
+        file.write("\n\n".join(paragraphs).encode(errors="replace") + b"\n")
     return Path(out, page.name)
 
 
-def _augmentations() -> Sheet:
-    photo = images.pixels(demo_photo())
-    crops = [
-        pictures.fitted(photo[y : y + s, x : x + s], 64)
-        for y, x, s in ((0, 0, 512), (0, 130, 330), (330, 0, 270))
-    ]
-    changed = augmentation.examples(pictures.stacked(crops, 3))
-    return learning.augmentations(
-        {name: x.permute(0, 2, 3, 1).clamp(0, 1).numpy() for name, x in changed.items()}
-    )
+def _figures(runs: dict[str, Run]) -> Iterator[tuple[str, Sheet]]:
+    """Each with its name. Runs that would give the same figure share it."""
+    metrics = {name: run.metrics for name, run in runs.items()}
+    yield "loss", learning.curves(metrics, "loss")
+    yield "accuracy", learning.curves(metrics, "accuracy")
+
+    for name, run in runs.items():
+        classes = run.settings.classes
+        matrices = {subset: run.summary[f"{subset}_confusion"] for subset in ("train", "test")}
+        yield f"{name}-confusion", learning.confusions(name, classes, matrices)
+        if run.samples and len(run.samples["mistake_images"]):
+            yield f"{name}-mistakes", learning.mistakes(_mistakes(run.samples, classes))
+
+    augmented = {}
+    for run in runs.values():
+        if run.samples and run.settings.augment != "none":
+            changed = augmentation.examples(run.samples["train_images"], run.settings)
+            augmented[run.settings.data, *changed] = changed
+    for changed in augmented.values():
+        shown = {kind: x.permute(0, 2, 3, 1).clamp(0, 1).numpy() for kind, x in changed.items()}
+        yield "augmentation", learning.augmentations(shown)
+
+    networks = {(run.settings.model, repr(run.summary["blocks"])): run for run in runs.values()}
+    for run in networks.values():
+        settings = run.settings
+        shape = settings.channels, settings.size, settings.size
+        diagram = network.diagram(settings.model, shape, run.summary["blocks"])
+        yield f"{settings.model}-network", diagram
 
 
-def _flat(name: str) -> str:
-    return re.sub(r"[/\\]", "-", name)
+def _mistakes(samples: dict[str, Tensor], classes: list[str]) -> list[Cell]:
+    cells = []
+    for i, image in enumerate(samples["mistake_images"].numpy()):
+        label = classes[samples["mistake_labels"][i]]
+        predicted = classes[samples["mistake_predictions"][i]]
+        confidence = float(samples["mistake_confidences"][i])
+        cells.append(Cell(image, f"True: {label}\nPredicted: {predicted} {confidence:.0%}"))
+    return cells

@@ -1,26 +1,54 @@
 """All that decides a run's result. A run folder stores it as settings.json."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, fields
+from typing import Any
 
-OWN_NETWORK = "custom"  # the model's name where the user gave an `nn.Module`
+from pbfast import checks
+from pbfast.classify.networks import MAX_SIZE, MIN_SIZE, NETWORKS
+
+CUSTOM_MODEL = "custom"  # the model's name where the user gave an `nn.Module`
+NORMALISATIONS = "dataset", "image", "mask"
+MAX_SEEDS = 1000
 
 
 @dataclass(frozen=True)
-class Settings:
+class RunSettings:
     model: str
     recipe: str
     augment: str
     epochs: int
     batch_size: int
-    rate: float | None  # None for the recipe's own
+    lr: float | None  # None for the recipe's own
     seed: int
     size: int
     channels: int
     classes: list[str]
     data: str  # a digest of the images, masks and labels
-    eight_bit: bool = True  # whether all training images were
+    eight_bit: bool = True  # whether all training images had 8 bits
     normalise: str = "dataset"
     mirror: bool = False  # predictions average an image with its mirror image
     method: str | None = None  # of split training
     layer: str = "features"
     seeds: int = 1
+
+    def to_json(self) -> dict[str, Any]:
+        """The file calls the learning rate "rate"."""
+        return {"rate" if name == "lr" else name: value for name, value in asdict(self).items()}
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> "RunSettings":
+        """Raises a TypeError or a ValueError for what no run has stored."""
+        settings = cls(**{"lr" if name == "rate" else name: v for name, v in stored.items()})
+        for field in fields(cls):
+            expected: Any = {"classes": list, "lr": float | int | None}.get(field.name, field.type)
+            if not isinstance(value := getattr(settings, field.name), expected):
+                raise TypeError(f"{field.name} cannot be {value!r}")
+        if len(settings.classes) < 2 or not all(isinstance(c, str) for c in settings.classes):
+            raise ValueError("classes must be at least two names")
+        if settings.channels not in (1, 3):
+            raise ValueError("channels must be 1 or 3")
+        checks.one_of(settings.model, [*NETWORKS, CUSTOM_MODEL], "model")
+        checks.one_of(settings.normalise, NORMALISATIONS, "normalise")
+        checks.integer(settings.size, "size", MIN_SIZE, MAX_SIZE)
+        checks.integer(settings.seeds, "seeds", 1, MAX_SEEDS)
+        return settings

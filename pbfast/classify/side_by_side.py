@@ -2,15 +2,17 @@
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from pbfast import images
+from pbfast import checks, images
 from pbfast.batch import jobs
-from pbfast.boundaries.planes import eight_bit
+from pbfast.boundaries.planes import for_display
 from pbfast.classify import inspection
-from pbfast.classify.data import folders
+from pbfast.classify.classifier import Classifier
+from pbfast.classify.data.masks import MaskFinder
+from pbfast.classify.data.pictures import Picture
+from pbfast.classify.reporting import FORMATS
 from pbfast.classify.runs import Run, named_runs
 from pbfast.figures import heat
 from pbfast.files import FilePath
@@ -18,42 +20,54 @@ from pbfast.files import FilePath
 _SHEET_ROWS = 12
 
 
-def saved(
+def save_figures(
     runs: Sequence[Run | FilePath],
-    given: Sequence[Path],
+    paths: Sequence[Path],
     out: Path,
+    *,
     masks: Path | None,
+    layer: str | None,
+    target: str | None,
+    format: str,
     device: object,
-    **options: Any,
 ) -> Iterator[Path | str]:
     """A file for each image and one of the first twelve, as they are written; or what is wrong."""
+    suffix = "." + checks.one_of(format, FORMATS, "--format")
     classifiers = {name: run.classifier(None, device) for name, run in named_runs(runs).items()}
-    for classifier in classifiers.values():  # a wrong option is one error, not one for each file
-        inspection.looked_at(classifier, np.zeros((1, 1, 1)), None, **options)
-    inputs, folder = jobs.find(given, out), folders.MaskFolder(masks) if masks else None
-    names = jobs.Names(out, inputs)
-    rows: list[heat.Row] = []
     headings = [
-        f"{name}\n{c.settings.method or c.settings.model}" for name, c in classifiers.items()
+        f"{name}\n{classifier.settings.method or classifier.settings.model}"
+        for name, classifier in classifiers.items()
     ]
+
+    def panel(classifier: Classifier, pixels: Picture, mask: Picture | None) -> heat.Panel:
+        if classifier.settings.method != "masked":
+            mask = None
+        values, found = inspection.map_and_prediction(classifier, pixels, mask, layer, target)
+        return heat.Panel(values, f"{found.label} {found.confidence:.0%}", mask is not None)
+
+    for classifier in classifiers.values():  # a wrong option is one error, not one for each file
+        panel(classifier, np.zeros((1, 1, 1)), None)
+    failures: list[str] = []
+    inputs = jobs.find(paths, out, failures.append)
+    yield from failures
+    finder = MaskFinder.in_folder(masks) if masks else None
+    names = jobs.Names(out, inputs)
+    sheet_rows: list[heat.Row] = []
     for one in inputs:
         try:
             pixels = images.pixels(one.path)
-            mask = folder.of(one.path, pixels.shape) if folder else None
+            mask = finder.required(one.path, pixels) if finder else None
+            panels = [panel(classifier, pixels, mask) for classifier in classifiers.values()]
         except (OSError, ValueError) as error:
             yield one.naming(error)
             continue
-        panels = []
-        for classifier in classifiers.values():
-            own = mask if classifier.settings.method == "masked" else None
-            values, (_, label, confidence) = inspection.looked_at(
-                classifier, pixels, own, **options
-            )
-            panels.append(heat.Panel(values, f"{label} {confidence:.0%}", own is not None))
-        row = heat.Row.of(str(one.name), eight_bit(pixels), mask, panels)
-        heat.side_by_side(headings, [row]).save(path := names.job(one, [".png"]).target(".png"))
-        rows += [row][: _SHEET_ROWS - len(rows)]
-        yield path
-    if len(rows) > 1:
-        heat.side_by_side(headings, rows).save(path := names.file("gradcam", ".png"))
+        row = heat.Row.of(str(one.name), for_display(pixels), mask, panels)
+        job = names.job(one, [suffix])
+        heat.side_by_side(headings, [row]).save(job.target(suffix), job.stamp())
+        yield job.target(suffix)
+        if len(sheet_rows) < _SHEET_ROWS:
+            sheet_rows.append(row)
+    if len(sheet_rows) > 1:
+        path = names.file("gradcam", suffix)
+        heat.side_by_side(headings, sheet_rows).save(path)
         yield path

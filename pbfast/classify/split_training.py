@@ -3,29 +3,33 @@
 import copy
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
-from typing import Any
 
 from torch import nn
 
 from pbfast import checks, devices
 from pbfast.classify import attention, backgrounds, loop, methods, summary, training
+from pbfast.classify.classifier import Classifier
 from pbfast.classify.data import Data, folders
 from pbfast.classify.data.infrared import infrared
 from pbfast.classify.data.sources import read_data
-from pbfast.classify.networks import LEAST_SIZE
-from pbfast.classify.runs import Run, Writer, seed_folders
-from pbfast.classify.settings import Settings
-from pbfast.classify.team import Team
+from pbfast.classify.distributed import World
+from pbfast.classify.networks import MIN_SIZE
+from pbfast.classify.runs import Run, RunWriter, seed_folders
+from pbfast.classify.settings import MAX_SEEDS, NORMALISATIONS, RunSettings
 from pbfast.files import FilePath
 
-NORMALISATIONS = "dataset", "image", "mask"
-_BATCH, _NORM_MOMENTUM = 64, 0.25
-_IMAGES_SEEN, _EPOCHS = 72_000, (12, 200)  # by default, and the bounds of what that makes
-_LEAST_EPOCHS, _EXAMPLES = 3, 12
+_BATCH_SIZE = 64
+_BATCH_NORM_MOMENTUM = 0.25  # a small set gives the statistics few steps to settle
+_EXAMPLES = 12
+
+# The default number of epochs shows the network so many images, within these bounds.
+_IMAGES_SEEN = 72_000
+_MIN_EPOCHS = 12
+_MAX_EPOCHS = 200
 
 
+@devices.memory_errors()
 def split(
     data: FilePath | Data | None,
     out: FilePath,
@@ -36,7 +40,7 @@ def split(
     normalise: str | None = None,
     epochs: int | None = None,
     batch_size: int | None = None,
-    rate: float | None = None,
+    lr: float | None = None,
     size: int | None = None,
     classes: Sequence[str] | None = None,
     bias: float | None = None,
@@ -48,12 +52,13 @@ def split(
     threads: int | None = None,
     overwrite: bool = False,
     progress: bool = True,
+    rate: float | None = None,
 ) -> Run:
     """Split training into the run folder `out`. An interrupted run there goes on.
 
     Args:
-        data: A folder with {train,test}/{images,masks}/<class>/*, with COCO, or with label maps;
-            None for the generated infrared set.
+        data: A folder of classes with masks, or of scenes labelled as COCO, YOLO, Pascal VOC or
+            label maps; None for the generated infrared set.
         model: The name of a convolutional network, or your own module, which is copied.
         layer: The name of the layer whose activations are matched.
         method: "split-swap", the paper's "split" or "split-frozen", or for comparison "standard",
@@ -62,89 +67,129 @@ def split(
             more than 8 bits, of each "image". "mask" is the paper's form for infrared: like
             "image", but masked images lose the mean under the mask.
         epochs: Of all steps together.
-        classes: For COCO, their names; for label maps, such as ["1=car", "2=person"].
+        classes: The names of the objects to crop from scenes; for label maps, such as
+            ["1=car", "2=person"].
         bias: For the generated set, the share of training images in their class's own scene.
         seeds: How many runs, from `seed` on; the summary gives their mean and deviation.
 
     The other arguments are those of `train`.
     """
-    team, writer = Team.join(device), Writer(Path(out))
-    training.check_arguments(model, epochs, batch_size, rate, seed, threads)
+    world, writer = World.join(device), RunWriter(Path(out))
+    lr = rate if lr is None else lr
+    training.check_arguments(model, epochs, batch_size, lr, seed, threads)
     checks.one_of(method, methods.METHODS, "method")
-    checks.one_of(normalise or NORMALISATIONS[0], NORMALISATIONS, "normalise")
-    checks.integer(epochs or _LEAST_EPOCHS, "epochs", _LEAST_EPOCHS if "split" in method else 1)
-    checks.integer(seeds, "seeds", 1)
+    checks.integer(seeds, "seeds", 1, MAX_SEEDS)
+    if normalise is not None:
+        checks.one_of(normalise, NORMALISATIONS, "normalise")
+    if epochs is not None and method in methods.WITH_PRIMARY:
+        checks.integer(epochs, "epochs", 3)  # one for each step
     if model == "linear":
         raise ValueError("split training needs a convolutional network")
-    if (bias is not None and data is not None) or (classes and data is None):
-        raise ValueError("bias is for the generated set, and classes are for your own data")
-    team.leader(lambda: writer.check(overwrite))
     generated = data is None
+    if (bias is not None and not generated) or (classes and generated):
+        raise ValueError("bias is for the generated set, and classes are for your own data")
+    world.on_rank_zero(writer.check, overwrite)
+
     if data is None:
-        data = infrared(bias=1 if bias is None else bias, size=size or LEAST_SIZE)
+        data = infrared(bias=1 if bias is None else bias, size=size or MIN_SIZE)
     data = read_data(data, size=size, classes=classes, masks=True, thread_count=threads)
-    data = data.reduced(limit, validation)
+    data = data.subsampled(limit, validation)
     if data.train.masks is None:
-        raise ValueError("split training needs a mask for each training image")
-    # An image's own statistics carry its background into the primary's input.
-    normalise = normalise or ("image" if backgrounds.is_raw(data.train.images) else "dataset")
+        raise ValueError("split training needs masks for the training images")
+    # An image's own statistics would carry its background into the primary's input, so only
+    # images whose offset drifts get them.
+    default_normalise = "image" if backgrounds.is_raw(data.train.images) else "dataset"
     settings = training.settings_for(
-        model, data, recipe="fast", augment="always", batch_size=batch_size or _BATCH, rate=rate,
-        epochs=epochs or min(max(_IMAGES_SEEN // len(data.train), _EPOCHS[0]), _EPOCHS[1]),
-        seed=seed, normalise=normalise, method=method, layer=layer, seeds=seeds,
-    )  # fmt: skip
+        model,
+        data,
+        recipe="fast",
+        augment="always",
+        epochs=epochs or min(max(_IMAGES_SEEN // len(data.train), _MIN_EPOCHS), _MAX_EPOCHS),
+        batch_size=batch_size or _BATCH_SIZE,
+        lr=lr,
+        seed=seed,
+        normalise=normalise or default_normalise,
+        method=method,
+        layer=layer,
+        seeds=seeds,
+    )
+
     with devices.using_threads(threads):
-        placed = training.on_device(data, team)
-        methods.layers_until(
-            training.started(model, settings, data, team), layer, placed.train.images[:1]
-        )
-        team.leader(lambda: writer.begin(settings, overwrite))
+        on_device = data.to(world.device)
+        _check_layer(model, settings, on_device, world)
+        world.on_rank_zero(writer.begin, settings, overwrite)
+        if progress:
+            training.describe(data, world)
         if generated:  # for `gradcam` and `predict` to be tried on
-            team.leader(
-                lambda: folders.write(data.test[:_EXAMPLES], data.classes, writer.path / "examples")
-            )
-        if seeds == 1:
-            _one_seed(model, settings, placed, writer, team, progress)
-            return Run(writer.path)
-        for number, path in enumerate(seed_folders(writer.path, settings), seed):
-            own, inner = replace(settings, seed=number, seeds=1), Writer(path)
-            team.leader(partial(inner.begin, own, False))
-            if not team.leader(partial(getattr, inner, "finished")):
-                _one_seed(model, own, placed, inner, team, progress)
-    run = Run(writer.path)
-    team.leader(lambda: writer.finish(summary.over_seeds([r.summary for r in run.seeds]), None))
-    return run
+            examples = data.test[:_EXAMPLES]
+            world.on_rank_zero(folders.write, examples, data.classes, writer.path / "examples")
+        train = _train_one_seed if seeds == 1 else _train_each_seed
+        train(model, settings, on_device, writer, world, progress)
+    return Run(writer.path)
 
 
-def _one_seed(
+def _check_layer(model: str | nn.Module, settings: RunSettings, data: Data, world: World) -> None:
+    classifier = training.initial_classifier(model, settings, data, world.device)
+    methods.layers_until(classifier, settings.layer, data.train.images[:1])
+
+
+def _train_each_seed(
     model: str | nn.Module,
-    settings: Settings,
+    settings: RunSettings,
     data: Data,
-    writer: Writer,
-    team: Team,
+    writer: RunWriter,
+    world: World,
     progress: bool,
 ) -> None:
-    secondary = training.started(model, settings, data, team)
-    for norm in secondary.modules() if isinstance(model, str) else ():
-        if isinstance(norm, nn.BatchNorm2d):  # a small set gives its statistics few steps to settle
-            norm.momentum = max(norm.momentum or 0, _NORM_MOMENTUM)
-    primary = copy.deepcopy(secondary) if "split" in str(settings.method) else secondary
-    phases = methods.Method(settings, data, primary, secondary).phases()
-    state = nn.ModuleDict({"primary": primary, "secondary": secondary})
-    rows = loop.Loop(state, data.train.labels, settings, writer, team).fit(phases, progress)
+    paths = seed_folders(writer.path, settings)
+    for seed, path in enumerate(paths, settings.seed):
+        seed_settings, seed_writer = replace(settings, seed=seed, seeds=1), RunWriter(path)
+        world.on_rank_zero(seed_writer.begin, seed_settings, False)
+        if not world.on_rank_zero(seed_writer.is_finished):
+            _train_one_seed(model, seed_settings, data, seed_writer, world, progress)
 
-    def measures() -> dict[str, Any]:
-        found: dict[str, Any] = {}
-        for name, part in (("test", data.test), ("validation", data.validation)):
-            if part is not None and part.masks is not None:
-                bias = attention.bias(secondary, part.images, part.masks, part.labels)
-                found |= {
-                    f"{name}_{key}": value for key, value in bias.items() if key != "accuracy"
-                }
-                if primary is not secondary or settings.method == "masked":
-                    found[f"{name}_primary_accuracy"] = summary.evaluated(primary, part, True)[1]
-        return found
+    def finish() -> None:
+        writer.finish(summary.over_seeds([Run(path).summary for path in paths]))
 
-    team.leader(
-        lambda: writer.finish(measures() | summary.summarise(secondary, data, rows), secondary)
-    )
+    world.on_rank_zero(finish)
+
+
+def _train_one_seed(
+    model: str | nn.Module,
+    settings: RunSettings,
+    data: Data,
+    writer: RunWriter,
+    world: World,
+    progress: bool,
+) -> None:
+    secondary = training.initial_classifier(model, settings, data, world.device)
+    if isinstance(model, str):
+        for layer in secondary.modules():
+            if isinstance(layer, nn.BatchNorm2d):
+                layer.momentum = max(layer.momentum or 0, _BATCH_NORM_MOMENTUM)
+    primary = copy.deepcopy(secondary) if settings.method in methods.WITH_PRIMARY else secondary
+    phases = methods.Method(settings, data.train, primary, secondary).phases()
+    networks = nn.ModuleDict({"primary": primary, "secondary": secondary})
+    rows = loop.Loop(networks, data, settings, writer.path, world).fit(phases, progress)
+
+    def finish() -> None:
+        measures = _bias_measures(primary, secondary, data)
+        measures |= summary.summarise(secondary, data, rows)
+        writer.finish(measures, secondary.state_dict(), summary.samples(secondary, data))
+
+    world.on_rank_zero(finish)
+
+
+def _bias_measures(primary: Classifier, secondary: Classifier, data: Data) -> dict[str, float]:
+    """On the held-out images that have a mask."""
+    measures: dict[str, float] = {}
+    for name, whole in data.held_out().items():
+        subset = whole[whole.has_background()]
+        if subset.masks is None or len(subset) == 0:
+            continue
+        bias = attention.bias(secondary, subset.images, subset.masks, subset.labels)
+        del bias["accuracy"]
+        measures |= {f"{name}_{key}": value for key, value in bias.items()}
+        if primary is not secondary or secondary.settings.method == "masked":
+            _, measures[f"{name}_primary_accuracy"] = summary.evaluate(primary, subset, masked=True)
+    return measures

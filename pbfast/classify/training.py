@@ -1,7 +1,8 @@
 """Training a classifier on labelled images."""
 
+import sys
 from collections.abc import Sequence
-from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -9,26 +10,37 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from pbfast import checks, devices
+from pbfast import checks, devices, files
 from pbfast.classify import augmentation, loop, recipes, summary
 from pbfast.classify.classifier import Classifier
-from pbfast.classify.data import Data, cifar
+from pbfast.classify.data import Data, Subset, cifar
 from pbfast.classify.data.sources import read_data
+from pbfast.classify.distributed import World
 from pbfast.classify.networks import NETWORKS
-from pbfast.classify.runs import Run, Writer
-from pbfast.classify.settings import OWN_NETWORK, Settings
-from pbfast.classify.team import Team
+from pbfast.classify.runs import Run, RunWriter
+from pbfast.classify.settings import CUSTOM_MODEL, RunSettings
 from pbfast.files import FilePath
 
 RECIPES = "fast", "paper"
-_PAPER_EPOCHS, _PAPER_BATCH = 50, 128
-_FAST_BATCH, _SMALL_BATCH = 256, 32
-_EPOCHS, _OTHER_EPOCHS = {"fastnet": 8, "fastnet-wide": 16}, 30
-_LEAST_STEPS, _MOST_EPOCHS = 500, 60  # a small set gets more epochs
-_SMOOTHING = 0.2
-_SHORT_REACH, _LONG_REACH, _LONG = 1 / 32, 3 / 32, 16  # of shifts, and from how many epochs
+
+_PAPER_EPOCHS = 50
+_PAPER_BATCH = 128
+
+# The fast recipe. A small set gets smaller batches and more epochs.
+_MAX_BATCH = 256
+_MIN_BATCH = 32
+_MIN_STEPS_PER_EPOCH = 32
+_EPOCHS = {"fastnet": 8, "fastnet-wide": 16}
+_OTHER_EPOCHS = 30
+_MIN_STEPS = 500
+_MAX_EPOCHS = 60
+_LABEL_SMOOTHING = 0.2
+_LONG_RUN = 16  # epochs
+_SHORT_RUN_SHIFT = 1 / 32  # of the side
+_LONG_RUN_SHIFT = 3 / 32
 
 
+@devices.memory_errors()
 def train(
     model: str | nn.Module,
     data: FilePath | Data,
@@ -38,7 +50,7 @@ def train(
     augment: str | None = None,
     epochs: int | None = None,
     batch_size: int | None = None,
-    rate: float | None = None,
+    lr: float | None = None,
     size: int | None = None,
     classes: Sequence[str] | None = None,
     limit: int | None = None,
@@ -49,17 +61,18 @@ def train(
     threads: int | None = None,
     overwrite: bool = False,
     progress: bool = True,
+    rate: float | None = None,
 ) -> Run:
     """Train a classifier into the run folder `out`, or go on with an interrupted run there.
 
     Args:
         model: The name of a network, or your own module, which is copied.
-        data: A folder with {train,test}/<class>/*, or with the official CIFAR-10 files.
+        data: A folder of classes, of labelled scenes, or with the official CIFAR-10 files.
         recipe: "fast", or "paper" for that of the CIFAR-10 study.
         augment: "none", "always" or "curriculum"; "always" with fast, "curriculum" with paper.
-        epochs, batch_size, rate: By default, the recipe's.
+        epochs, batch_size, lr: By default, the recipe's.
         size: Images are squeezed to this side; by default their own, within 32 to 64.
-        classes: For objects from COCO or label maps, as in `split`.
+        classes: Which objects to crop from labelled scenes, as in `split`.
         limit: Use only about so many training images, and test images.
         validation: Hold out this share of the training images, to choose settings by.
         seed: Seeds the weights, the order and the augmentation.
@@ -67,36 +80,48 @@ def train(
         device: By default CUDA if there is a GPU, or else the CPU.
         threads: By default, torch's.
         overwrite: Replace the run that is in `out`.
-        progress: Show a progress bar on a terminal.
+        progress: Describe the data, and show a progress bar on a terminal.
+        rate: Another name for `lr`.
     """
-    team, writer = Team.join(device), Writer(Path(out))
-    paper = checks.one_of(recipe, RECIPES, "recipe") == "paper"
-    augment = checks.one_of(
-        augment or ("curriculum" if paper else "always"), augmentation.MODES, "augment"
-    )
-    check_arguments(model, epochs, batch_size, rate, seed, threads)
-    team.leader(lambda: writer.check(overwrite))
-    if download and not isinstance(data, Data) and not cifar.folder(root := Path(data)):
-        team.leader(lambda: cifar.download(root))
+    world, writer = World.join(device), RunWriter(Path(out))
+    lr = rate if lr is None else lr
+    checks.one_of(recipe, RECIPES, "recipe")
+    augment = augment or ("curriculum" if recipe == "paper" else "always")
+    checks.one_of(augment, augmentation.MODES, "augment")
+    check_arguments(model, epochs, batch_size, lr, seed, threads)
+    world.on_rank_zero(writer.check, overwrite)
+
+    if download and not isinstance(data, Data):
+        world.on_rank_zero(cifar.download, Path(data))
     data = read_data(data, size=size, classes=classes, thread_count=threads)
-    data = data.reduced(limit, validation)
-    count = len(data.train)
-    batch_size = batch_size or (
-        _PAPER_BATCH if paper else min(max(count // 32, _SMALL_BATCH), _FAST_BATCH)
-    )
-    usual = _EPOCHS.get(str(model), _OTHER_EPOCHS)
-    usual = min(max(usual, _LEAST_STEPS * batch_size // count), _MOST_EPOCHS)
-    epochs = epochs or (_PAPER_EPOCHS if paper else usual)
+    data = data.subsampled(limit, validation)
+    batch_size = batch_size or _default_batch_size(recipe, len(data.train))
     settings = settings_for(
-        model, data, recipe=recipe, augment=augment, batch_size=batch_size, rate=rate, seed=seed,
-        epochs=epochs, mirror=not paper and augment != "none",
-    )  # fmt: skip
-    team.leader(lambda: writer.begin(settings, overwrite))
+        model,
+        data,
+        recipe=recipe,
+        augment=augment,
+        epochs=epochs or _default_epochs(recipe, model, batch_size, len(data.train)),
+        batch_size=batch_size,
+        lr=lr,
+        seed=seed,
+        mirror=recipe == "fast" and augment != "none",
+    )
+
     with devices.using_threads(threads):
-        classifier, placed = started(model, settings, data, team), on_device(data, team)
-        fitting = loop.Loop(classifier, placed.train.labels, settings, writer, team)
-        rows = fitting.fit([_phase(classifier, placed, settings)], progress)
-        team.leader(lambda: writer.finish(summary.summarise(classifier, placed, rows), classifier))
+        classifier = initial_classifier(model, settings, data, world.device)
+        world.on_rank_zero(writer.begin, settings, overwrite)
+        if progress:
+            describe(data, world)
+        data = data.to(world.device)
+        phase = _phase(classifier, data.train, settings)
+        rows = loop.Loop(classifier, data, settings, writer.path, world).fit([phase], progress)
+
+        def finish() -> None:
+            measures = summary.summarise(classifier, data, rows)
+            writer.finish(measures, classifier.state_dict(), summary.samples(classifier, data))
+
+        world.on_rank_zero(finish)
     return Run(writer.path)
 
 
@@ -104,40 +129,47 @@ def check_arguments(
     model: object,
     epochs: int | None,
     batch_size: int | None,
-    rate: float | None,
+    lr: float | None,
     seed: int,
     threads: int | None,
 ) -> None:
     """Before any data is read."""
     if not isinstance(model, nn.Module):
         checks.one_of(model, NETWORKS, "the model")
-    given = (
-        ("epochs", epochs, 1),
-        ("batch_size", batch_size, 2),
-        ("seed", seed, 0),
-        ("threads", threads, 1),
-    )
-    for name, value, least in given:
-        checks.integer(least if value is None else value, name, least)
-    checks.positive_numbers([1 if rate is None else rate], "rate")
+    checks.integer(seed, "seed", 0)
+    if epochs is not None:
+        checks.integer(epochs, "epochs", 1)
+    if batch_size is not None:
+        checks.integer(batch_size, "batch_size", 2)
+    if lr is not None:
+        checks.positive_numbers([lr], "the learning rate")
+    if threads is not None:
+        checks.integer(threads, "threads", 1)
 
 
-def settings_for(model: str | nn.Module, data: Data, **chosen: Any) -> Settings:
+def settings_for(model: str | nn.Module, data: Data, **options: Any) -> RunSettings:
     _, size, _, channels = data.train.images.shape
-    name = model if isinstance(model, str) else OWN_NETWORK
-    chosen["eight_bit"] = data.train.images.dtype == torch.uint8
-    return Settings(
-        name, size=size, channels=channels, classes=data.classes, data=data.digest(), **chosen
+    return RunSettings(
+        model=model if isinstance(model, str) else CUSTOM_MODEL,
+        size=size,
+        channels=channels,
+        classes=data.classes,
+        data=data.digest(),
+        eight_bit=data.train.images.dtype == torch.uint8,
+        **options,
     )
 
 
-def started(model: str | nn.Module, settings: Settings, data: Data, team: Team) -> Classifier:
+def initial_classifier(
+    model: str | nn.Module, settings: RunSettings, data: Data, device: torch.device
+) -> Classifier:
+    """Seeded, fitted to the data's statistics, and known to give one logit for each class."""
     with loop.seeded(torch.device("cpu"), settings.seed):
         classifier = Classifier(settings, None if isinstance(model, str) else model)
-    classifier.placed(team.device).adapt(data.train.images)
+    classifier.to(device).fit_normalisation(data.train.images)
     try:
         shape = classifier.logits(data.train.images[:1]).shape[1:]
-    except (AttributeError, RuntimeError) as error:
+    except RuntimeError as error:
         given = f"(N, {settings.channels}, {settings.size}, {settings.size})"
         raise ValueError(f"the network does not turn {given} into logits: {error}") from error
     if shape != (len(data.classes),):
@@ -145,33 +177,46 @@ def started(model: str | nn.Module, settings: Settings, data: Data, team: Team) 
     return classifier.train()
 
 
-def on_device(data: Data, team: Team) -> Data:
-    return replace(data, train=data.train.to(team.device), test=data.test.to(team.device))
+def describe(data: Data, world: World) -> None:
+    if world.rank == 0:
+        print(files.printable(data.description()), file=sys.stderr)
 
 
-def _phase(classifier: Classifier, data: Data, settings: Settings) -> loop.Phase:
-    reach = _LONG_REACH if settings.epochs >= _LONG else _SHORT_REACH
+def _default_batch_size(recipe: str, image_count: int) -> int:
+    if recipe == "paper":
+        return _PAPER_BATCH
+    return min(max(image_count // _MIN_STEPS_PER_EPOCH, _MIN_BATCH), _MAX_BATCH)
 
-    def loss(chosen: Tensor, epoch: int) -> tuple[Tensor, Tensor]:
-        share = augmentation.probability(settings.augment, epoch, settings.epochs)
-        where = torch.rand(len(chosen), device=chosen.device) < share
+
+def _default_epochs(recipe: str, model: object, batch_size: int, image_count: int) -> int:
+    if recipe == "paper":
+        return _PAPER_EPOCHS
+    usual = _EPOCHS.get(str(model), _OTHER_EPOCHS)
+    enough_steps = _MIN_STEPS * batch_size // image_count
+    return min(max(usual, enough_steps), _MAX_EPOCHS)
+
+
+def _phase(classifier: Classifier, train: Subset, settings: RunSettings) -> loop.Phase:
+    max_shift = _LONG_RUN_SHIFT if settings.epochs >= _LONG_RUN else _SHORT_RUN_SHIFT
+    smoothing = 0 if settings.recipe == "paper" else _LABEL_SMOOTHING
+
+    def loss(indices: Tensor, epoch: int) -> tuple[Tensor, Tensor]:
+        probability = augmentation.probability(settings.augment, epoch, settings.epochs)
+        where = torch.rand(len(indices), device=indices.device) < probability
         if settings.recipe == "paper":
-            images, smoothing = (
-                augmentation.paper(data.train.images, chosen, where, classifier.std),
-                0.0,
-            )
+            images = augmentation.paper(train.images, indices, where, classifier.std)
         else:
-            view = augmentation.fast(settings.size, chosen, where, epoch, reach)
-            images, smoothing = view.of(data.train.images), _SMOOTHING
-        logits, labels = classifier(images), data.train.labels[chosen]
+            view = augmentation.flip_and_shift(settings.size, indices, where, epoch, max_shift)
+            images = view.of(train.images)
+        logits, labels = classifier(images), train.labels[indices]
         return functional.cross_entropy(logits, labels, label_smoothing=smoothing), logits
 
     return loop.Phase(
         "train",
         settings.epochs,
         classifier,
-        lambda: recipes.optimiser(classifier, settings),
-        loss,
-        lambda: summary.evaluated(classifier, data.test),
-        some_unused=settings.model == OWN_NETWORK,
+        make_optimiser=partial(recipes.optimiser, classifier, settings),
+        loss=loss,
+        evaluate=partial(summary.evaluate, classifier),
+        find_unused_parameters=settings.model == CUSTOM_MODEL,
     )

@@ -15,6 +15,8 @@ from pbfast.cli import options, output
 
 _FORMULA = "=", "+", "-", "@", "\t", "\r"  # how a spreadsheet's formulas start
 
+Format = Annotated[str, Option(help="Of the figures: png, pdf or svg.")]
+
 
 def predict(
     run: Annotated[Path, Argument(help="A finished run.")],
@@ -28,34 +30,49 @@ def predict(
     from pbfast.classify import inference
     from pbfast.classify.runs import open_run
 
-    classifier, paths = open_run(run).classifier(None, device), inference.listed(inputs)
-    table, failed = csv.writer(sys.stdout, lineterminator="\n"), False
+    failures: list[object] = []
+
+    def fail(problem: object) -> None:
+        failures.append(str(problem))
+        output.complain(problem)
+
+    classifier = open_run(run).classifier(None, device)
+    paths = inference.list_images(inputs, fail)
+    table = csv.writer(sys.stdout, lineterminator="\n")
     table.writerow(["path", "label", "confidence"])
     results = inference.predictions(classifier, paths)
     for result in tqdm(results, total=len(paths), disable=sys.stdout.isatty() or None, leave=False):
         if isinstance(result, Exception):
-            failed = True
-            output.complain(result)
-            continue
-        path, label = str(result.path), result.label
-        formula = label.startswith(_FORMULA) and not re.fullmatch(r"[+-][\d.]+", label)
-        place = os.curdir + os.sep if path.startswith(_FORMULA) else ""
-        table.writerow([place + path, "'" * formula + label, f"{result.confidence:.4f}"])
-    if failed:
+            fail(result)
+        else:
+            cells = _as_text(str(result.path), result.label)
+            table.writerow([*cells, f"{result.confidence:.4f}"])
+    if failures:
         raise typer.Exit(1)
 
 
+def _as_text(path: str, label: str) -> tuple[str, str]:
+    """Cells that no spreadsheet takes for formulas. A signed number may stay."""
+    if path.startswith(_FORMULA):
+        path = os.curdir + os.sep + path
+    if label.startswith(_FORMULA) and not re.fullmatch(r"[+-][\d.]+", label):
+        label = "'" + label
+    return path, label
+
+
 def report(
-    runs: Annotated[list[Path], Argument(metavar="RUN...", help="Finished runs.")], out: options.Out
+    runs: Annotated[list[Path], Argument(metavar="RUN...", help="Finished runs.")],
+    out: options.Out,
+    format: Format = "png",
 ) -> None:
-    """Draw curves, confusion matrices, augmentations and networks, and compare runs in a table.
+    """Draw curves, confusion matrices, mistakes and networks, and compare runs in tables.
 
     Example: pbfast report runs/* -o report/
     """
     from pbfast.classify import reporting, tables
     from pbfast.classify.runs import named_runs
 
-    page = reporting.report(runs, out)
+    page = reporting.report(runs, out, format=format)
     print(f"{tables.table(named_runs(runs))}\n\n{page}")
 
 
@@ -71,6 +88,7 @@ def gradcam(
     ] = None,
     layer: Annotated[str | None, Option(help="By default, the last block with a map.")] = None,
     target: Annotated[str | None, Option(help="A class; by default the predicted one.")] = None,
+    format: Format = "png",
     device: options.Device = None,
 ) -> None:
     """Draw where classifiers look, side by side.
@@ -80,25 +98,33 @@ def gradcam(
     from pbfast.classify import inspection, side_by_side
     from pbfast.classify.runs import named_runs
 
-    # An option cannot take any number of values, so --images arrives among the arguments.
-    words = [
-        part
-        for word in arguments
-        for part in (word.split("=", 1) if word.startswith("--") else [word])
-    ]
-    cut = words.index("--images") if "--images" in words else 0
-    runs, inputs = (
-        [Path(w) for w in some if w != "--images"] for some in (words[:cut], words[cut:])
+    runs, inputs = _runs_and_images(arguments)
+    figures = side_by_side.save_figures(
+        runs, inputs, out, masks=masks, layer=layer, target=target, format=format, device=device
     )
-    if unknown := [word for word in words if word.startswith("--") and word != "--images"]:
-        raise ValueError(f"no such option: {unknown[0]}")
-    if not runs or not inputs:
-        raise ValueError("give the runs, then --images and the files or folders")
-    output.figures(
-        side_by_side.saved(runs, inputs, out, masks, device, layer=layer, target=target), out
-    )
+    output.figures(figures, out)
     if masks:
         for name, run in named_runs(runs).items():
             found = inspection.background_bias(run, inputs, masks, layer=layer, device=device)
             shares = (f"{what.replace('_', ' ')} {share:.1f}%" for what, share in found.items())
             print(f"{name}: {', '.join(shares)}")
+
+
+def _runs_and_images(arguments: list[str]) -> tuple[list[Path], list[Path]]:
+    """An option cannot take any number of values, so --images arrives among the arguments."""
+    runs: list[Path] = []
+    images: list[Path] = []
+    current = runs
+    for word in arguments:
+        option, _, value = word.partition("=")
+        if option == "--images":
+            current = images
+            if value:
+                images.append(Path(value))
+        elif word.startswith("--"):
+            raise ValueError(f"no such option: {option}")
+        else:
+            current.append(Path(word))
+    if not runs or not images:
+        raise ValueError("give the runs, then --images and the files or folders")
+    return runs, images

@@ -15,10 +15,11 @@ if TYPE_CHECKING:
 RunFolder = Annotated[Path, Option("--out", "-o", metavar="RUN", help="The run folder.")]
 Epochs = Annotated[int | None, Option(help="By default, as suits the recipe and the data.")]
 BatchSize = Annotated[int | None, Option(help="Over all processes together.")]
-Rate = Annotated[float | None, Option(help="The highest learning rate.")]
+LearningRate = Annotated[float | None, Option("--lr", "--rate", help="The peak learning rate.")]
 Size = Annotated[int | None, Option(help="The images' side; by default theirs, within 32 to 64.")]
 Classes = Annotated[
-    str | None, Option(metavar="A,B,...", help="For COCO, names; for label maps, 1=car,2=person.")
+    str | None,
+    Option(metavar="A,B,...", help="Objects to crop from scenes; for label maps, 1=car,2=bus."),
 ]
 Limit = Annotated[int | None, Option(help="Use only about so many training and test images.")]
 Validation = Annotated[float, Option(help="Hold out this share of the training images.")]
@@ -34,13 +35,13 @@ def train(
             "resnext50, densenet121, mobilenet or simple."
         ),
     ],
-    data: Annotated[Path, Option(help="{train,test}/<class>/*, or the official CIFAR-10 files.")],
+    data: Annotated[Path, Option(help="Class folders, labelled scenes, or CIFAR-10's files.")],
     out: RunFolder,
     recipe: Annotated[str, Option(help="fast, or paper for the study's.")] = "fast",
     augment: Annotated[str | None, Option(help="none, always or curriculum.")] = None,
     epochs: Epochs = None,
     batch_size: BatchSize = None,
-    rate: Rate = None,
+    lr: LearningRate = None,
     size: Size = None,
     classes: Classes = None,
     limit: Limit = None,
@@ -63,7 +64,7 @@ def split(
     data: Annotated[
         Path | None,
         Option(
-            help="{train,test}/{images,masks}/<class>/*, COCO or label maps; by default generated."
+            help="Class folders with masks, COCO, YOLO, VOC or label maps; by default generated."
         ),
     ] = None,
     method: Annotated[
@@ -76,11 +77,11 @@ def split(
     ] = None,
     epochs: Epochs = None,
     batch_size: BatchSize = None,
-    rate: Rate = None,
+    lr: LearningRate = None,
     size: Size = None,
     classes: Classes = None,
     bias: Annotated[
-        float | None, Option(help="Generated set: the tie of scene to class, 0 to 1.")
+        float | None, Option(help="Generated set: the share of images in their class's own scene.")
     ] = None,
     limit: Limit = None,
     validation: Validation = 0,
@@ -103,12 +104,7 @@ def _arguments(given: dict[str, Any]) -> dict[str, Any]:
 
 
 def _announce(run: "Run") -> None:
-    from pbfast.classify.tables import cell
+    from pbfast.classify import tables
 
     if os.environ.get("RANK", "0") == "0":
-        keys = [k for k in run.summary if k.endswith("accuracy")]
-        figures = (
-            f"{k.removesuffix('_accuracy').replace('_', ' ')} {cell(run.summary, k)}%"
-            for k in sorted(keys)
-        )
-        print(f"{', '.join(figures)}, in {cell(run.summary, 'train_seconds')} s: {run.path}")
+        print(tables.outcome(run))

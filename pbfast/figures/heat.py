@@ -8,15 +8,18 @@ from matplotlib import colormaps
 from matplotlib.cm import ScalarMappable
 from numpy.typing import NDArray
 
-from pbfast.backends.protocol import Floats
-from pbfast.figures.sheet import Grid, Sheet, shortened, smaller
+from pbfast.figures import captioned
+from pbfast.figures.captioned import Cell
+from pbfast.figures.sheet import Sheet, smaller
 
-_SIDE, _WIDTH, _COVER = 480, 1.7, 0.55
+_MAX_SIDE = 480  # pixels
+_OPACITY = 0.55
 _COLORS = "turbo"
+_FOOTER = 0.5  # inches
 
 
 class Panel(NamedTuple):
-    heat: Floats
+    heat: NDArray[np.float32]
     caption: str
     masked: bool  # the network saw the masked image
 
@@ -26,36 +29,41 @@ class Row(NamedTuple):
 
     name: str
     photo: NDArray[np.uint8]
-    mask: Floats | None
+    mask: NDArray[np.float32] | None
     panels: list[Panel]
 
     @classmethod
     def of(
         cls, name: str, photo: NDArray[np.uint8], mask: NDArray[np.bool] | None, panels: list[Panel]
     ) -> "Row":
-        outline = None if mask is None else smaller(mask.astype(np.float32), _SIDE)
-        small = [panel._replace(heat=smaller(panel.heat, _SIDE)) for panel in panels]
-        return cls(name, smaller(photo, _SIDE), outline, small)
+        outline = None if mask is None else smaller(mask.astype(np.float32), _MAX_SIDE)
+        small = [panel._replace(heat=smaller(panel.heat, _MAX_SIDE)) for panel in panels]
+        return cls(name, smaller(photo, _MAX_SIDE), outline, small)
 
 
 def side_by_side(headings: Sequence[str], rows: Sequence[Row]) -> Sheet:
-    columns = [
-        "Image",
-        *("\n".join(shortened(line, 22) for line in h.split("\n")) for h in headings),
+    cells = [
+        [Cell(row.photo, row.name), *(_overlay(row, panel) for panel in row.panels)] for row in rows
     ]
-    heights = [_WIDTH * np.clip(row.photo.shape[0] / row.photo.shape[1], 0.3, 1) for row in rows]
-    grid = Grid("Grad-CAM", columns, [""] * len(rows), _WIDTH, heights, bars=True)
-    for i, (name, photo, mask, panels) in enumerate(rows):
-        grid.show(i, 0, photo)
-        grid.tag(i, 0, shortened(name, 22))
-        for column, (heat, caption, masked) in enumerate(panels, 1):
-            grey = photo.mean(2) / 255 * (mask if masked and mask is not None else 1)
-            mixed = (1 - _COVER) * grey[..., None] + _COVER * colormaps[_COLORS](heat)[..., :3]
-            axes = grid.show(i, column, mixed.clip(0, 1)).axes
-            if mask is not None and min(mask.shape) > 1 and mask.min() < 0.5 < mask.max():
+    figure, all_axes = captioned.table("Grad-CAM", ["Image", *headings], cells, _FOOTER)
+    for row, row_axes in zip(rows, all_axes, strict=True):
+        mask = row.mask
+        if mask is not None and min(mask.shape) > 1 and mask.min() < 0.5 < mask.max():
+            for axes in row_axes[1:]:
                 axes.contour(mask, [0.5], colors="white", linewidths=0.7)
-            grid.tag(i, column, shortened(caption, 22))
-    grid.bar(
-        ScalarMappable(cmap=_COLORS), 1, len(headings), "share of the map's maximum", ticks=[0, 1]
-    )
-    return grid.figure
+    inch = 1 / figure.get_figheight()
+    bar_axes = figure.add_axes((0.3, 0.38 * inch, 0.4, 0.08 * inch))
+    bar = figure.colorbar(ScalarMappable(cmap=_COLORS), bar_axes, orientation="horizontal")
+    bar.set_ticks([0, 1])
+    bar.set_label("share of the map's maximum", size=8, labelpad=0)
+    bar_axes.tick_params(labelsize=7, length=2, pad=1)
+    return figure
+
+
+def _overlay(row: Row, panel: Panel) -> Cell:
+    grey = row.photo.mean(2) / 255
+    if panel.masked and row.mask is not None:
+        grey = grey * row.mask
+    colors = colormaps[_COLORS](panel.heat)[..., :3]
+    mixed = (1 - _OPACITY) * grey[..., None] + _OPACITY * colors
+    return Cell(mixed.clip(0, 1), panel.caption)

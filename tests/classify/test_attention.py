@@ -1,5 +1,6 @@
 import gc
 from contextlib import nullcontext
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -28,6 +29,45 @@ def test_under_average_pooling_it_is_the_class_activation_map(network, context, 
     with torch.no_grad():
         want = torch.einsum("c,ncyx->nyx", network[5].weight[1], network.eval()[:3](x)).relu()
     torch.testing.assert_close(got, want / want.amax((1, 2), keepdim=True))
+
+
+class Permuted(nn.Module):
+    def forward(self, x):
+        return x.permute(0, 2, 3, 1)
+
+
+class TwoCorners(nn.Module):
+    """Class 0 is the mean of channel 0, and class 1 that of channel 1."""
+
+    def __init__(self, head, channels_last=False):
+        super().__init__()
+        self.head, self.sides = head, (1, 2) if channels_last else (2, 3)
+        self.features = Permuted() if channels_last else nn.Identity()
+        self.unused = nn.Conv2d(2, 2, 1)
+
+    def forward(self, x):
+        logits = self.features(x).mean(self.sides)
+        self.unused(x)
+        return self.head(logits)
+
+
+HEADS = {
+    "one logit": lambda z: z[:, 1:] - z[:, :1],
+    "one logit, flat": lambda z: z[:, 1] - z[:, 0],
+    "tuple": lambda z: (z, -z),
+    "dict": lambda z: {"loss": z.sum(), "logits": z},
+    "attribute": lambda z: SimpleNamespace(logits=z),
+}
+
+
+@pytest.mark.parametrize("head", HEADS)
+@pytest.mark.parametrize("channels_last", [False, True])
+def test_any_form_of_output_shows_the_predicted_or_the_asked_class(head, channels_last):
+    x = torch.zeros(1, 2, 12, 16)
+    x[0, 0, :6, :8], x[0, 1, 6:, 8:] = 1, 0.2
+    network = TwoCorners(HEADS[head], channels_last)
+    torch.testing.assert_close(pbfast.gradcam(network, x), x[:, 0])
+    torch.testing.assert_close(pbfast.gradcam(network, x, target=1), 5 * x[:, 1])
 
 
 def test_a_map_without_positive_values_is_zeros(network):

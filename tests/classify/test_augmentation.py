@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from strategies import rngs
 
 from pbfast.classify import augmentation, backgrounds
-from pbfast.classify.data import floats
+from pbfast.classify.data import to_float
 
 
 def stored(rng, count, size, channels=3):
@@ -25,7 +25,7 @@ def test_a_sample_gets_one_of_the_four_changes_or_none():
         torch.manual_seed(0)
         got, x = (
             augmentation.paper(images, torch.arange(400), where, torch.tensor(0.25)),
-            floats(images),
+            to_float(images),
         )
     gains = got.sum((1, 2, 3), keepdim=True) / x.sum((1, 2, 3), keepdim=True)
     kept, mirrored, turned, scaled = (
@@ -39,12 +39,17 @@ def test_a_sample_gets_one_of_the_four_changes_or_none():
 
 @given(rngs, st.integers(4, 20), st.integers(0, 9))
 def test_a_view_is_a_window_on_the_mirrored_image_and_flips_alternate(rng, size, epoch):
-    images, chosen, every = stored(rng, 6, size), torch.tensor([5, 0, 3]), torch.ones(3, dtype=bool)
+    images, indices, every = (
+        stored(rng, 6, size),
+        torch.tensor([5, 0, 3]),
+        torch.ones(3, dtype=bool),
+    )
     reach = round(size / 4)
-    padded = torch.nn.functional.pad(floats(images[chosen]), [reach] * 4, "reflect")
+    padded = torch.nn.functional.pad(to_float(images[indices]), [reach] * 4, "reflect")
     windows = padded.unfold(2, size, 1).unfold(3, size, 1).movedim(1, 3).flatten(1, 2)
     views = [
-        augmentation.fast(size, chosen, every, e, 1 / 4).of(images) for e in (epoch, epoch + 1)
+        augmentation.flip_and_shift(size, indices, every, e, 1 / 4).of(images)
+        for e in (epoch, epoch + 1)
     ]
     plain, flipped = (
         torch.stack([(windows == f(v)[:, None]).flatten(2).all(2).any(1) for v in views])
@@ -57,7 +62,7 @@ def test_a_view_is_a_window_on_the_mirrored_image_and_flips_alternate(rng, size,
 def test_a_loose_mask_keeps_the_object_and_adds_a_soft_rim():
     masks = torch.zeros(200, 1, 32, 32)
     masks[..., 12:20, 12:20] = 1
-    loose = backgrounds.loosened(masks, 0.5)
+    loose = backgrounds.with_soft_rim(masks, 0.5)
     assert (loose >= masks).all()
     assert 0 < loose[..., 9, 15].max() < 1
     assert not loose[..., :8, :].any()

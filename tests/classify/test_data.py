@@ -57,7 +57,6 @@ def test_every_form_of_a_mask_gives_the_same_mask(own_shapes, form):
         ("train/masks/bar/2.png", np.zeros((40, 40)), r"mask .*bar/2.png is empty"),
         ("train/masks/bar/2.png", np.eye(41), r"bar/2.png is 41x41, but .*bar/2.png is 40x40"),
         ("train/masks/bar/2.png", np.eye(40) + 1, r"bar/2.png has no 0"),
-        ("test/masks/bar/2.png", None, r"test/images/bar/2.png has no mask"),
         ("train/images/bar/2.png", b"", r"bar/2.png: it is empty"),
         ("train/images/loose.png", np.eye(9), r"loose.png is in no class folder"),
         ("test/images/star/1.png", np.eye(9), "classes that training lacks: star"),
@@ -65,9 +64,7 @@ def test_every_form_of_a_mask_gives_the_same_mask(own_shapes, form):
 )
 def test_a_bad_file_is_named(own_shapes, name, content, cause):
     (path := own_shapes / name).parent.mkdir(exist_ok=True)
-    if content is None:
-        path.unlink()
-    elif isinstance(content, bytes):
+    if isinstance(content, bytes):
         path.write_bytes(content)
     else:
         PIL.Image.fromarray(content.astype(np.uint8)).save(path)
@@ -132,6 +129,13 @@ def test_the_official_cifar_files_are_read_as_torchvision_reads_them(
 def test_a_cifar_batch_cannot_run_code(tmp_path):
     (tmp_path / "data_batch_1").write_bytes(pickle.dumps(print))
     with pytest.raises(ValueError, match=r"data_batch_1 is not a batch.*builtins.print"):
+        read_data(tmp_path)
+
+
+@pytest.mark.parametrize("module", ["numpy.f2py.__main__", "numpy.absent", "numpy.ma"])
+def test_a_cifar_batch_cannot_import_other_modules_of_numpy(tmp_path, module):
+    (tmp_path / "data_batch_1").write_bytes(f"c{module}\nndarray\n.".encode())
+    with pytest.raises(ValueError, match=f"it refers to {module}"):
         read_data(tmp_path)
 
 

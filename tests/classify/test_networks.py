@@ -6,7 +6,15 @@ import pbfast
 from pbfast.classify.fastnet import Whitening
 from pbfast.classify.networks import NETWORKS
 
+# The study's counts. The others are sums over the layers: kernels, batch norms and the head.
 PARAMETERS = {
+    "fastnet": 288 + 9 * (24 * 32 + 32 * 48 + 48 * 96 + 96**2 + 96 * 160 + 160**2) + 2 * 592 + 1600,
+    "fastnet-wide": (
+        288 + 9 * (24 * 64 + 64**2 + 64 * 192 + 192**2 + 192 * 256 + 256**2) + 2 * 1024 + 2560
+    ),
+    "simple": 9 * (3 * 24 + 24 * 48 + 48 * 64 + 2 * 64**2) + 2 * 264 + 650,
+    "vgg11": 9_220_480 + 513 * 4096 + 4097 * 4096 + 4097 * 10,  # torchvision's features, our head
+    "mobilenet": 3_504_872 - 1281 * 990,  # torchvision's, with 10 classes for 1,000
     "linear": 37_779_466,
     "vgg19": 38_947_914,
     "vgg19-bn": 38_958_922,
@@ -24,7 +32,7 @@ def test_each_network_is_features_and_head_of_the_studys_size(name):
             network = pbfast.network(name, 10, size)
             assert network.head(network.features(torch.empty(2, 3, size, size))).shape == (2, 10)
         count = sum(p.numel() for p in pbfast.network(name).parameters())
-    assert count == PARAMETERS.get(name, count)
+    assert count == PARAMETERS[name]
 
 
 def test_the_linear_network_has_no_activation():

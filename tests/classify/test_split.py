@@ -1,4 +1,5 @@
 from collections import OrderedDict
+from copy import deepcopy
 from statistics import stdev
 
 import pytest
@@ -7,7 +8,7 @@ from torch import nn
 
 import pbfast
 from pbfast.classify import loop
-from pbfast.classify.data import floats
+from pbfast.classify.data import to_float
 
 
 def test_the_default_ignores_a_background_that_fools_standard_training(tmp_path, device):
@@ -32,17 +33,17 @@ def own_network():
     ("method", "tuned"), [("split", "conv norm linear"), ("split-frozen", "linear")]
 )
 def test_each_step_trains_its_own_layers(shapes_folder, tmp_path, monkeypatch, method, tuned):
-    """A phase's last test sees the weights that it has left."""
+    """A phase's last evaluation sees the weights that it has left."""
     after, fit = {}, loop.Loop.fit
 
     def watched(self, phases, progress):
         for phase in phases:
 
-            def test(name=phase.name, evaluate=phase.test):
-                after[name] = {key: value.clone() for key, value in self.state.state_dict().items()}
-                return evaluate()
+            def evaluate(subset, name=phase.name, original=phase.evaluate):
+                after[name] = deepcopy(self.networks.state_dict())
+                return original(subset)
 
-            object.__setattr__(phase, "test", test)
+            object.__setattr__(phase, "evaluate", evaluate)
         return fit(self, phases, progress)
 
     def changed(first, second):
@@ -85,8 +86,8 @@ def test_seeds_give_mean_and_deviation_and_normalising_needs_no_mask(tmp_path):
     assert run.summary["test_gradcam_in_mask_std"] > 0
     normalised, images, masks = (
         run.classifier(device="cpu").normalised,
-        floats(data.test.images),
-        floats(data.test.masks),
+        to_float(data.test.images),
+        to_float(data.test.masks),
     )
     torch.testing.assert_close(normalised(images), normalised(images * 2 + 0.1), atol=1e-3, rtol=0)
     masked = normalised(images, masks)[:, :1]

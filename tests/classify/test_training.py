@@ -19,6 +19,7 @@ def weights(run):
 
 def test_a_run_learns_and_holds_its_record(trained):
     names = {"settings.json", "metrics.csv", "summary.json", "weights.safetensors"}
+    names.add("samples.safetensors")
     assert {path.name for path in trained.path.iterdir()} == names
     summary = json.loads((trained.path / "summary.json").read_text())
     assert (summary["train_accuracy"], summary["test_accuracy"]) == (100, 100)
@@ -84,15 +85,12 @@ STARTS = {
 def test_a_run_that_is_stopped_again_and_again_comes_to_the_same_result(
     shapes_folder, tmp_path, monkeypatch, device, name
 ):
-    data = read_data(shapes_folder, size=32, masks=True).reduced(8, 0)
+    data = read_data(shapes_folder, size=32, masks=True).subsampled(8, 0)
     start = partial(STARTS[name], data=data, epochs=8, batch_size=4, device=device)
-    state, whole, step, taken = (
-        torch.get_rng_state(),
-        start(out=tmp_path / "whole"),
-        recipes.Optimiser.step,
-        [],
-    )
+    state = torch.get_rng_state()
+    whole = start(out=tmp_path / "whole")
     assert torch.equal(state, torch.get_rng_state())
+    step, taken = recipes.Optimiser.step, []
 
     def stopping(*arguments):
         taken.append(step(*arguments))
@@ -138,8 +136,8 @@ def test_nothing_is_overwritten_silently(shapes_folder, tmp_path):
 
 
 def test_a_loss_that_is_not_finite_stops_the_run(shapes_folder, tmp_path):
-    with pytest.raises(ValueError, match=r"NaN or infinite in epoch \d.*--rate"):
-        pbfast.train(dropping(), shapes_folder, tmp_path, rate=1e30, epochs=5)
+    with pytest.raises(ValueError, match=r"NaN or infinite in epoch \d.*--lr"):
+        pbfast.train(dropping(), shapes_folder, tmp_path, lr=1e30, epochs=5)
     assert not (tmp_path / "summary.json").exists()
 
 
@@ -150,13 +148,20 @@ def test_a_run_of_a_newer_format_is_named(tmp_path):
 
 
 TEAM = """
-import sys, torch, pbfast
+import atexit, glob, sys, torch, pbfast
+
+def print_threads():
+    names = [open(path).read() for path in glob.glob("/proc/self/task/*/comm")]
+    print(f"threads of gloo: {sum('gloo' in name for name in names)}", flush=True)
+
+if __name__ == "__main__":
+    atexit.register(print_threads)  # it runs after pbfast's own handler
 torch.manual_seed(0)
 network = torch.nn.Sequential(torch.nn.Flatten(), torch.nn.Linear(4800, 2))
 data, out, options = *sys.argv[1:], {"device": "cpu", "batch_size": 11, "epochs": 3}
-pbfast.train(network, data, out + "/linear", augment="none", rate=1e-4, **options)
+pbfast.train(network, data, out + "/linear", augment="none", lr=1e-4, **options)
 run = pbfast.split(data, out + "/split", method="split-frozen", seeds=2, **options)
-print("seeds:", len(run.seeds), flush=True)
+print(f"seeds: {len(run.seeds)}", flush=True)
 """
 
 
@@ -168,6 +173,8 @@ def test_two_processes_train_as_one(shapes_folder, tmp_path, monkeypatch):
         [*torchrun, "team.py", shapes_folder, "two"], cwd=tmp_path, text=True
     )
     assert printed.count("seeds: 2") == 2
+    # One that outlives Python can abort the process.
+    assert printed.count("threads of gloo: 0") == 2
     monkeypatch.setattr(sys, "argv", ["", str(shapes_folder), str(tmp_path / "one")])
     exec(TEAM, {})
     one, two = (pbfast.open_run(tmp_path / name / "linear") for name in ("one", "two"))

@@ -29,21 +29,14 @@ def test_train_predict_and_report_keep_users_text_as_text(run, own_shapes, tmp_p
     (tmp_path / "out/loss.png").write_text("mine")
     for _ in range(2):
         assert not run("report runs/$\\y$|<b> -o out")[0]
-    figures = {
-        "loss",
-        "loss.2",
-        "accuracy",
-        "$\\y$|<b>-confusion".replace("\\", "-"),
-        "augmentation",
-        "simple-network",
-    }
+    figures = "loss", "loss.2", "accuracy", "$-y$|<b>-confusion", "augmentation", "simple-network"
     assert files(tmp_path / "out") == {"report.md", *(f"{name}.png" for name in figures)}
     assert r"| \$\\y\$\|\<b\> | simple" in (tmp_path / "out/report.md").read_text()
 
 
-def test_split_without_data_leaves_examples_for_gradcam(run, trained, tmp_path):
+def test_split_without_data_leaves_examples_for_gradcam(run, tmp_path):
     assert not run("split -o ir --epochs 3 --limit 30 --method masked")[0]
-    shutil.copytree(trained.path, "plain")
+    assert not run("train simple --data ir/examples -o plain --epochs 1 --rate 0.01")[0]
     failed, printed = run(
         "gradcam ir plain --images ir/examples/images -o cams --masks ir/examples/masks"
     )

@@ -134,12 +134,13 @@ def test_a_size_that_changes_on_the_way_stays_the_first(ffmpeg, tmp_path):
     assert {frame.shape for frame in videos.frames(tmp_path / "a.ts")} == {(64, 96, 3)}
 
 
-def test_a_thermal_video_keeps_its_sixteen_bits(ffmpeg, tmp_path):
+def test_a_thermal_video_keeps_its_sixteen_bits(run, ffmpeg, tmp_path):
     counts = (7000 + np.arange(64 * 96).reshape(64, 96, 1) % 200).astype("<u2")
     counts.tofile("raw")
     ffmpeg("-f rawvideo -pix_fmt gray16le -s 96x64 -i raw -c:v ffv1 a.mkv")
     (got,) = videos.frames(tmp_path / "a.mkv")
     np.testing.assert_array_equal(got, counts)
+    assert not run("detect a.mkv -o out --overlay")[0]
 
 
 @pytest.mark.parametrize("rate", [239.877, 30000 / 1001, 1000, 1 / 60])

@@ -12,12 +12,24 @@ CLASSES = "airplane automobile bird cat deer dog frog horse ship truck".split() 
 _FOLDERS = ".", "cifar-10-batches-py", "cifar-10-batches-bin"
 _SIDE = 32
 
+# All that a pickle of arrays may refer to. NumPy 2 renamed numpy.core to numpy._core.
+_PICKLED_NAMES = {
+    ("numpy._core.multiarray", "_reconstruct"),
+    ("numpy._core.numeric", "_frombuffer"),
+    ("numpy", "ndarray"),
+    ("numpy", "dtype"),
+    ("_codecs", "encode"),
+}
+
 
 def folder(root: Path) -> Path | None:
     return next((root / name for name in _FOLDERS if any((root / name).glob("data_batch_*"))), None)
 
 
 def download(root: Path) -> None:
+    """Unless it is there."""
+    if folder(root):
+        return
     from torchvision.datasets import CIFAR10
 
     try:
@@ -31,28 +43,26 @@ def download(root: Path) -> None:
 
 def read(place: Path, size: int | None) -> Data:
     suffix = ".bin" if any(place.glob("data_batch_*.bin")) else ""
-    names = [f"data_batch_{i}" for i in range(1, 6)], ["test_batch"]
-    lists: list[list[pictures.Example]] = [
-        [
-            (pictures.fitted(image, size or _SIDE), label, None)
-            for name in batches
+
+    def examples(*names: str) -> list[pictures.Example]:
+        return [
+            pictures.Example(pictures.resized(image, size or _SIDE), label)
+            for name in names
             for image, label in _batch(place / f"{name}{suffix}")
         ]
-        for batches in names
-    ]
-    return Data(CLASSES, *pictures.parts(*lists))
+
+    train = examples(*(f"data_batch_{i}" for i in range(1, 6)))
+    return Data(CLASSES, *pictures.subsets(train, examples("test_batch")))
 
 
 class _ArraysOnly(pickle.Unpickler):
-    """Builds NumPy arrays, and runs nothing else."""
+    """Builds NumPy arrays, and imports or runs nothing else."""
 
     def find_class(self, module: str, name: str) -> Any:
-        if (module.split(".")[0], name) not in {
-            *(("numpy", part) for part in ("_reconstruct", "_frombuffer", "ndarray", "dtype")),
-            ("_codecs", "encode"),
-        }:
+        current = module.replace("numpy.core.", "numpy._core.")
+        if (current, name) not in _PICKLED_NAMES:
             raise pickle.UnpicklingError(f"it refers to {module}.{name}")
-        return super().find_class(module.replace("numpy.core", "numpy._core"), name)
+        return super().find_class(current, name)
 
 
 def _batch(path: Path) -> list[tuple[pictures.Picture, int]]:
@@ -65,7 +75,11 @@ def _batch(path: Path) -> list[tuple[pictures.Picture, int]]:
                 loaded = _ArraysOnly(file, encoding="latin1").load()
                 entries = {k if isinstance(k, str) else k.decode(): v for k, v in loaded.items()}
                 planes, labels = entries["data"], entries["labels"]
+            if planes.dtype != np.uint8 or not planes.size:
+                raise ValueError("it holds no 8-bit images")
+            if not set(labels) <= set(range(len(CLASSES))):
+                raise ValueError("its labels are not 0 to 9")
             images = planes.reshape(-1, 3, _SIDE, _SIDE).transpose(0, 2, 3, 1)
-            return [(x, range(len(CLASSES)).index(y)) for x, y in zip(images, labels, strict=True)]
-        except (pickle.UnpicklingError, AttributeError, EOFError, KeyError, ValueError) as error:
+            return list(zip(images, map(int, labels), strict=True))
+        except Exception as error:  # a damaged pickle can raise any class
             raise ValueError(f"{path} is not a batch of CIFAR-10: {error}") from error

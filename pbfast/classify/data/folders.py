@@ -1,98 +1,144 @@
-"""Class folders: {train,test}/<class>/*, or {train,test}/{images,masks}/<class>/*."""
+"""Class folders: <class>/*, or {images,masks}/<class>/*, in a folder for each split or in one."""
 
 from functools import partial
+from math import ceil
 from pathlib import Path
+from statistics import median
+from typing import NamedTuple
 
 import numpy as np
 import PIL.Image
 
 from pbfast import decoding, files, images
-from pbfast.classify.data import Data, Part, pictures
+from pbfast.classify.data import Data, Subset, masks, pictures, splits
+from pbfast.classify.data.pictures import Example
+from pbfast.classify.networks import MIN_SIZE
 
-_SIZED_ON = 50
+_MAX_DEFAULT_SIZE = 64
+_MEASURED_IMAGES = 50  # their median side is the default size
+_MIN_THREADED_SIDE = 100  # decoding smaller files is mostly Python
 _INVERTED = 0.7  # masks that cover more of the border, and less of the rest, mark the background
-_WORTH_THREADS = 100  # pixels a side; decoding smaller files is mostly Python
+
+
+class _Listing(NamedTuple):
+    folder: Path
+    classes: dict[Path, str]  # of each image
+    finder: masks.MaskFinder | None
 
 
 def read(root: Path, size: int | None, with_masks: bool, thread_count: int) -> Data:
-    train, test = (_listing(_images_of(root / name)) for name in ("train", "test"))
-    classes = sorted(set(train.values()))
-    if unknown := sorted(set(test.values()) - set(classes)):
-        raise ValueError(f"{root / 'test'} has classes that training lacks: {', '.join(unknown)}")
-    some = list(train)[:: -(-len(train) // _SIZED_ON)]
-    sides = pictures.each(_longer_side, some, 1)
-    size = size or pictures.usual_size(sides)
-    numbers = {name: i for i, name in enumerate(classes)}
-    if with_masks and not (root / "train/masks").is_dir():
-        raise ValueError(f"{root / 'train'} must hold images/<class>/* and masks/<class>/*")
+    listings = {split: _listing(folder, with_masks) for split, folder in _splits(root).items()}
+    train = listings["train"]
+    classes = sorted(set(train.classes.values()))
+    for listing in listings.values():
+        if unknown := sorted(set(listing.classes.values()) - set(classes)):
+            names = ", ".join(unknown)
+            raise ValueError(f"{listing.folder} has classes that training lacks: {names}")
+    if with_masks and train.finder is None:
+        raise ValueError(
+            f"{train.folder} has no masks: it must hold images/<class>/x.jpg and "
+            "masks/<class>/x.png, or <class>/x.jpg and <class>/x_mask.png"
+        )
 
-    def example(listing: dict[Path, str], masks: MaskFolder | None, path: Path) -> pictures.Example:
+    measured = list(train.classes)[:: ceil(len(train.classes) / _MEASURED_IMAGES)]
+    side = median(pictures.read_all(_longer_side, measured, 1))
+    size = size or min(max(int(side), MIN_SIZE), _MAX_DEFAULT_SIZE)
+    thread_count = thread_count if side > _MIN_THREADED_SIDE else 1
+    labels = {name: label for label, name in enumerate(classes)}
+
+    def example(listing: _Listing, path: Path) -> Example:
         pixels = images.pixels(path, name=str(path))
-        mask = pictures.fitted_mask(masks.of(path, pixels.shape), size) if masks else None
-        return pictures.fitted(pixels, size), numbers[listing[path]], mask
+        mask = listing.finder.find(path, pixels) if listing.finder else None
+        mask = None if mask is None else pictures.resized_mask(mask, size)
+        return Example(pictures.resized(pixels, size), labels[listing.classes[path]], mask)
 
-    lists, count = [], thread_count if np.median(sides) > _WORTH_THREADS else 1
-    for name, listing in (("train", train), ("test", test)):
-        has_masks = with_masks and (root / name / "masks").is_dir()
-        masks = MaskFolder(root / name / "masks") if has_masks else None
-        lists.append(pictures.each(partial(example, listing, masks), list(listing), count))
-    data = Data(classes, *pictures.parts(*lists))
-    if data.train.masks is not None:
-        cover = data.train.masks.sum(0) / (255 * len(data.train))
-        if cover[[0, -1]].mean() > cover.mean().clamp(min=_INVERTED):
-            raise ValueError(f"the masks in {root / 'train/masks'} are black on white; invert them")
+    by_split = {}
+    for split, listing in listings.items():
+        paths = list(listing.classes)
+        examples = pictures.read_all(partial(example, listing), paths, thread_count)
+        if listing.finder:
+            _report_missing_masks(listing.folder, paths, examples)
+        by_split[split] = [[example] for example in examples]
+    data = splits.assemble(classes, by_split)
+    _check_not_inverted(data.train, train.folder)
     return data
 
 
-class MaskFolder:
-    """An image's mask has its stem; among several, it is the one in folders of the same names."""
+def write(subset: Subset, classes: list[str], folder: Path) -> None:
+    """As {images,masks}/<class>/*.png, except over an image that is there.
 
-    def __init__(self, folder: Path) -> None:
-        self._folder, self._files = folder, files.ByStem(folder, decoding.suffixes()).files
-
-    def of(self, image: Path, shape: tuple[int, ...]) -> pictures.Picture:
-        def beside(mask: Path) -> bool:
-            folders = mask.parent.relative_to(self._folder).parts
-            return image.parent.parts[len(image.parent.parts) - len(folders) :] == folders
-
-        named = self._files.get(image.stem, []) + self._files.get(image.name, [])
-        found = [mask for mask in named if beside(mask)]
-        if len(found) != 1:
-            raise ValueError(
-                f"{image} has {len(found) or 'no'} mask{'s' * bool(found)} in {self._folder}"
-            )
-        return pictures.read_mask(found[0], image, shape)
-
-
-def write(part: Part, classes: list[str], folder: Path) -> None:
-    """As {images,masks}/<class>/*.png. What is not 8-bit must be grey, and gets 16 bits."""
-    for kind, stored in (("images", part.images), ("masks", part.masks)):
-        for i, picture in enumerate(() if stored is None else stored.squeeze(3).numpy()):
+    They carry no stamp, since commands must take them as inputs.
+    """
+    assert subset.masks is not None
+    for i, label in enumerate(subset.labels):
+        name = Path(classes[label], f"{i}.png")
+        if (folder / "images" / name).exists():
+            continue
+        for kind, stored in (("masks", subset.masks), ("images", subset.images)):
+            picture = stored[i].squeeze(2).numpy()
             if picture.dtype != np.uint8:
                 picture = np.rint(picture.clip(0, 1) * 65535).astype(np.uint16)
-            with files.written_whole(folder / kind / classes[part.labels[i]] / f"{i}.png") as file:
-                PIL.Image.fromarray(picture).save(file, "PNG")
+            if not (path := folder / kind / name).exists():
+                with files.written_whole(path) as file:
+                    PIL.Image.fromarray(picture).save(file, "PNG")
 
 
-def _images_of(part: Path) -> Path:
-    inner = part / "images"
-    return inner if inner.is_dir() and any(path.is_dir() for path in inner.iterdir()) else part
+def _subfolders(folder: Path) -> list[Path]:
+    return [path for path in folder.glob("[!.]*") if path.is_dir()]
 
 
-def _listing(folder: Path) -> dict[Path, str]:
-    """Each image, with its class."""
-    if not folder.is_dir():
-        raise ValueError(f"{folder} is missing: the data needs train/<class>/* and test/<class>/*")
-    suffixes = decoding.suffixes()
-    entries = sorted(path for path in folder.iterdir() if not path.name.startswith("."))
-    if stray := [path for path in entries if path.suffix.lower() in suffixes and path.is_file()]:
+def _splits(root: Path) -> dict[str, Path]:
+    found = splits.folders(root)
+    labelled = {split: folder for split, folder in found.items() if _subfolders(folder)}
+    if not labelled:  # one folder of classes, which may have a class named "train"
+        if len(found) > 1:
+            raise ValueError(f"{root} has no class folders: the data needs train/<class>/*")
+        return {"train": root}
+    if "train" not in labelled:
+        raise ValueError(f"{root / 'train'} is missing, or has no class folders")
+    for split in sorted(found.keys() - labelled.keys()):
+        files.log.warning("passed over %s: it has no class folders", found[split])
+    return labelled
+
+
+def _listing(folder: Path, with_masks: bool) -> _Listing:
+    top = folder / "images" if _subfolders(folder / "images") else folder
+    paths = files.under(top, decoding.suffixes())
+    if not paths:
+        raise ValueError(f"no images in {top}: the data needs train/<class>/* or <class>/*")
+    if stray := [path for path in paths if path.parent == top]:
         raise ValueError(f"{stray[0]} is in no class folder")
-    listing = {file: c.name for c in entries if c.is_dir() for file in files.under(c, suffixes)}
-    if not listing:
-        raise ValueError(f"no images in {folder}")
-    return listing
+    names = {(path.parent, name) for path in paths for name in (path.stem, path.name)}
+    mask_paths = {path for path in paths if (path.parent, masks.image_name(path)) in names}
+    classes = {path: path.relative_to(top).parts[0] for path in paths if path not in mask_paths}
+    finder = None
+    if with_masks and top != folder and (folder / "masks").is_dir():
+        finder = masks.MaskFinder.in_folder(folder / "masks")
+    elif with_masks and mask_paths:
+        finder = masks.MaskFinder(top, mask_paths)
+    return _Listing(folder, classes, finder)
 
 
 def _longer_side(path: Path) -> int:
-    with decoding.opened(path) as image:
-        return max(image.size)
+    header = decoding.header(path)
+    return max(header.height, header.width)
+
+
+def _report_missing_masks(folder: Path, paths: list[Path], examples: list[Example]) -> None:
+    missing = [str(path) for path, x in zip(paths, examples, strict=True) if x.mask is None]
+    if len(missing) == len(paths):
+        raise ValueError(f"no mask in {folder} has the name of an image, such as {missing[0]}")
+    if missing:
+        files.log.warning(
+            "%d of the %d images in %s have no mask, and are used whole: %s",
+            *(len(missing), len(paths), folder, pictures.first_few(missing)),
+        )
+
+
+def _check_not_inverted(train: Subset, folder: Path) -> None:
+    if train.masks is None:
+        return
+    given = train.masks[train.has_background()]
+    cover = given.sum(0) / (255 * max(len(given), 1))
+    if cover[[0, -1]].mean() > cover.mean().clamp(min=_INVERTED):
+        raise ValueError(f"the masks in {folder} are black on white; invert them")

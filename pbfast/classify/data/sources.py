@@ -1,11 +1,12 @@
 """A folder's layout says what kind of data it is."""
 
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
 
-from pbfast import checks, threads
-from pbfast.classify.data import Data, cifar, folders, objects, pictures
-from pbfast.classify.networks import LEAST_SIZE
+from pbfast import checks, decoding, threads
+from pbfast.classify.data import Data, cifar, coco, folders, label_maps, scenes, splits, voc, yolo
+from pbfast.classify.networks import MAX_SIZE, MIN_SIZE
 from pbfast.files import FilePath
 
 
@@ -17,24 +18,54 @@ def read_data(
     masks: bool = False,
     thread_count: int | None = None,
 ) -> Data:
-    """Class folders, the official CIFAR-10 files, COCO, or images with label maps."""
+    """Class folders, the official CIFAR-10 files, or objects cropped from labelled scenes."""
     if isinstance(folder, Data):
         if classes or size not in (None, folder.train.images.shape[1]):
             raise ValueError("size and classes cannot be changed in data that is already read")
         return folder
-    root, count = Path(folder), threads.count(thread_count)
+    root, thread_count = Path(folder), threads.count(thread_count)
     if size is not None:
-        checks.integer(size, "size", LEAST_SIZE, pictures.MAX_SIZE)
+        checks.integer(size, "size", MIN_SIZE, MAX_SIZE)
     if not root.is_dir():
         raise ValueError(
             f"{root} is not a folder; unpack your data there, or get CIFAR-10 with --download"
         )
-    if objects.coco_files(root):
-        return objects.from_coco(root, classes, size, count)
-    if (root / "train/labels").is_dir() and (root / "train/images").is_dir():
-        return objects.from_label_maps(root, classes, size, count)
+    if found := _labelled_scenes(root, classes or []):
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", category=DeprecationWarning, module="pycocotools")
+            return scenes.cropped(*found, size or scenes.DEFAULT_SIZE, thread_count)
     if classes:
-        raise ValueError("classes are for COCO and for label maps; elsewhere the folders decide")
-    if not masks and (place := cifar.folder(root)):
-        return cifar.read(place, size)
-    return folders.read(root, size, masks, count)
+        raise ValueError("classes are for labelled scenes; elsewhere the folders decide")
+    if not masks and (batches := cifar.folder(root)):
+        return cifar.read(batches, size)
+    return folders.read(root, size, masks, thread_count)
+
+
+def _labelled_scenes(
+    root: Path, classes: Sequence[str]
+) -> tuple[list[scenes.Scene], Sequence[str]] | None:
+    """The scenes and the names of the wanted classes, if the folder holds such data."""
+    if files := coco.instance_files(root):
+        return [scene for file in files for scene in coco.read(root, file, classes)], classes
+    train = splits.folders(root).get("train", root)
+    if _has(train, "labels/**/*.txt") or _has(root, "*.names") or _has_sidecars(train, ".txt"):
+        return yolo.read(root), classes
+    if _has(train, "[Aa]nnotations/**/*.xml") or _has_sidecars(train, ".xml"):
+        return voc.read(root), classes
+    if (train / "labels").is_dir() and (train / "images").is_dir():
+        names = label_maps.class_names(classes)
+        return label_maps.read(root, names), list(names.values())
+    return None
+
+
+def _has(folder: Path, pattern: str) -> bool:
+    """A note or a list of classes among label maps is not a YOLO file."""
+    return any(path.stem.lower() not in ("classes", "readme") for path in folder.glob(pattern))
+
+
+def _has_sidecars(folder: Path, suffix: str) -> bool:
+    """Whether images lie in this very folder, or in its images/, beside their labels."""
+    image_suffixes = decoding.suffixes()
+    paths = [*folder.glob("*"), *folder.glob("images/*")]
+    images = (path for path in paths if path.suffix.lower() in image_suffixes)
+    return any(path.with_suffix(suffix).exists() for path in images)

@@ -78,10 +78,12 @@ def render(
     vehicle: Vehicle, side: int, rng: np.random.Generator
 ) -> tuple[_Doubles, NDArray[np.bool_]]:
     """The heat at each pixel, and the mask, from a random aspect, elevation and range."""
-    aspect, elevation = rng.uniform(0, 2 * np.pi), rng.uniform(0.08, 0.45)
+    aspect = rng.uniform(0, 2 * np.pi)
+    elevation = rng.uniform(0.08, 0.45)
     right = np.array([-np.sin(aspect), np.cos(aspect), 0])
     toward = np.cos(elevation) * np.array([np.cos(aspect), np.sin(aspect), np.tan(elevation)])
-    span, shift = rng.uniform(9, 13), rng.uniform(-0.08, 0.08, (2, 1))
+    span = rng.uniform(9, 13)  # of the picture, in metres
+    shift = rng.uniform(-0.08, 0.08, (2, 1))
     y, x = (np.indices((side, side)).reshape(2, -1) / side - 0.5 + shift) * span
     starts = np.outer(right, x) - np.outer(np.cross(toward, right), y) + [[0.3], [0], [1.3]]
     sun = rng.normal(size=3) * 0.15 + [0, 0, 0.2]
@@ -94,9 +96,8 @@ def render(
         seen = (front > crossings[facing < 0].max(0)) & (front > depth)
         shades = (planes[:, :3] @ sun / np.linalg.norm(planes[:, :3], axis=1))[facing > 0]
         depth[seen] = front[seen]
-        heat[seen] = (
-            warmth * rng.uniform(0.85, 1.15) + shades[crossings[facing > 0][:, seen].argmin(0)]
-        )
+        faces_hit = crossings[facing > 0][:, seen].argmin(0)
+        heat[seen] = warmth * rng.uniform(0.85, 1.15) + shades[faces_hit]
     mask = np.isfinite(depth)
     points = starts[:, mask].T + np.outer(depth[mask], toward)
     for *place, radius in vehicle.hot_spots:

@@ -1,0 +1,54 @@
+"""Label maps: images/x.jpg with labels/x.png, which holds each pixel's class. 0 is background."""
+
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from scipy import ndimage
+
+from pbfast import decoding, files
+from pbfast.classify.data import masks, splits
+from pbfast.classify.data.pictures import Picture
+from pbfast.classify.data.scenes import MIN_PIXELS, Objects, Scene
+
+_VOID = 255  # marks pixels without a label, unless it is asked for
+
+
+def class_names(classes: Sequence[str]) -> dict[int, str]:
+    """Each class is given as "1" or "1=car"."""
+    try:
+        return {int(text.split("=")[0]): text.split("=", 1)[-1].strip() for text in classes}
+    except ValueError:
+        given = ",".join(classes)
+        raise ValueError(f"classes of label maps are such as 1=car,2=person, not {given}") from None
+
+
+def read(root: Path, names: dict[int, str]) -> list[Scene]:
+    """Each connected region is an object."""
+    scenes = []
+    for split, folder in (splits.folders(root) or {"train": root}).items():
+        if split != "train" and not (folder / "labels").is_dir():
+            files.log.warning("passed over %s: it has no labels", folder)
+            continue
+        maps = files.ByStem(folder / "labels", decoding.suffixes())
+        for image in files.under(folder / "images", decoding.suffixes()):
+            scenes.append(Scene(image, split, partial(_regions, maps, image, names)))
+    return scenes
+
+
+def _regions(maps: files.ByStem, image: Path, names: dict[int, str], pixels: Picture) -> Objects:
+    path = maps.one(image.stem, image)
+    page = decoding.first_page(path)
+    values, indices = np.asarray(page.values), page.indices
+    if indices is None and values.shape[2] > 2 and np.ptp(values[..., :3], axis=2).any():
+        raise ValueError(f"{path} is in colour; a label map holds a number for each pixel")
+    labels = masks.aligned(values[..., 0] if indices is None else indices, path, image, pixels)
+    for label in np.unique(labels).tolist():
+        wanted = label in names if names else label not in (0, _VOID)
+        if not wanted:
+            continue
+        regions, _ = ndimage.label(labels == label, np.ones((3, 3)))
+        areas = np.bincount(regions.ravel())[1:]
+        for number in np.flatnonzero(areas >= MIN_PIXELS) + 1:
+            yield regions == number, names.get(label, str(label))

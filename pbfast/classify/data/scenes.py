@@ -1,0 +1,90 @@
+"""Cropping the labelled objects out of scenes, whatever the format of their labels."""
+
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from scipy import ndimage
+
+from pbfast import files, images
+from pbfast.classify.data import Data, masks, pictures, splits
+from pbfast.classify.data.pictures import Example, Picture
+
+DEFAULT_SIZE = 48
+MIN_PIXELS = 150  # of an object
+_CONTEXT = 1.4  # a crop's side, divided by the object's longer side
+
+Objects = Iterable[tuple[Picture, str]]  # each mask, with its class
+
+
+class Scene(NamedTuple):
+    image: Path
+    split: str | None  # None if the data does not say
+    objects: Callable[[Picture], Objects]  # given the image's pixels
+
+
+class _Crop(NamedTuple):
+    image: Picture
+    name: str
+    mask: Picture
+
+
+def cropped(scenes: list[Scene], wanted: Sequence[str], size: int, thread_count: int) -> Data:
+    """The objects of the wanted classes, or else of all classes that training has."""
+    if any(scene.split == "train" for scene in scenes):
+        if unassigned := [str(scene.image) for scene in scenes if scene.split is None]:
+            names = pictures.first_few(unassigned)
+            files.log.warning("passed over images that are in no split: %s", names)
+        scenes = [scene for scene in scenes if scene.split is not None]
+    by_split: dict[str, list[list[_Crop]]] = {"train": []}
+    all_crops = pictures.read_all(lambda scene: _crops(scene, wanted, size), scenes, thread_count)
+    for scene, crops in zip(scenes, all_crops, strict=True):
+        by_split.setdefault(scene.split or "train", []).append(crops)
+
+    classes = sorted({crop.name for crops in by_split["train"] for crop in crops})
+    if absent := sorted(set(wanted) - set(classes)):
+        raise ValueError(f"no training object of {MIN_PIXELS} pixels is a {', '.join(absent)}")
+    if not classes:
+        raise ValueError(f"the training images have no object of at least {MIN_PIXELS} pixels")
+    labels = {name: label for label, name in enumerate(classes)}
+
+    def examples(crops: list[_Crop]) -> list[Example]:
+        return [Example(image, labels[name], mask) for image, name, mask in crops if name in labels]
+
+    return splits.assemble(classes, {k: list(map(examples, v)) for k, v in by_split.items()})
+
+
+def box_mask(shape: tuple[int, ...], corners: Sequence[float]) -> Picture:
+    """For (left, top, right, bottom) in pixels, which may reach beyond the image."""
+    if not np.isfinite(corners).all():
+        raise ValueError("a corner of a box is not a number")
+    left, top, right, bottom = (max(round(value), 0) for value in corners)
+    mask = np.zeros(shape[:2], bool)
+    mask[top:bottom, left:right] = True
+    return mask
+
+
+def _crops(scene: Scene, wanted: Sequence[str], size: int) -> list[_Crop]:
+    pixels = images.pixels(scene.image, name=str(scene.image))
+    crops = []
+    for mask, name in scene.objects(pixels):
+        if mask.shape != pixels.shape[:2]:
+            mask = masks.aligned(mask, "the labelled size", scene.image, pixels)
+        if (name in wanted or not wanted) and mask.sum() >= MIN_PIXELS:
+            window = _square_around(mask)
+            image = pictures.resized(pixels[window], size)
+            crops.append(_Crop(image, name, pictures.resized_mask(mask[window], size)))
+    return crops
+
+
+def _square_around(mask: Picture) -> tuple[slice, ...]:
+    """Moved or cut to lie within the image."""
+    (box,) = ndimage.find_objects(mask.view(np.uint8))
+    side = round(_CONTEXT * max(span.stop - span.start for span in box))
+    window = []
+    for span, length in zip(box, mask.shape, strict=True):
+        centred = (span.start + span.stop - side) // 2
+        start = max(min(centred, length - side), 0)
+        window.append(slice(start, start + side))
+    return tuple(window)

@@ -1,0 +1,61 @@
+"""Bringing an image to the range of values that a run was trained on, or refusing it.
+
+An image's peak is its largest absolute value, at the network's size and scaled as stored.
+"""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from pbfast import images
+from pbfast.classify.classifier import Classifier
+from pbfast.classify.data import pictures
+from pbfast.classify.data.pictures import Picture
+
+_MARGIN = 3  # the factor by which a peak may lie outside those of training; 14 bits to 12 is 4
+_DEVIATIONS = 30  # above the mean: the highest peak, for a run that did not record its peaks
+_SIXTEEN_BITS = 65535
+
+
+def peak_range(stored: Tensor) -> list[float]:
+    """The lowest and the highest peak among stored images."""
+    peaks = torch.maximum(stored.amax((1, 2, 3)), stored.amin((1, 2, 3)).abs())
+    scale = 255 if stored.dtype == torch.uint8 else 1
+    return [float(peaks.min()) / scale, float(peaks.max()) / scale]
+
+
+def as_input(pixels: Picture, classifier: Classifier, name: str = "the image") -> Picture:
+    """The picture as training would have stored it."""
+    settings = classifier.settings
+    if settings.eight_bit and pixels.dtype == np.uint8:
+        return pictures.resized(pixels, settings.size)
+    if settings.eight_bit:
+        # One picture is the same in 0-1, 0-255 or 0-65535, but 12 bits in 16 would be near black.
+        white = images.full_scale(pixels, name)
+        readings = [pictures.resized(pixels / white, settings.size)]
+        if white != _SIXTEEN_BITS:
+            return readings[0]
+    else:
+        readings = _readings(pixels, settings.size)
+    if settings.normalise != "dataset":  # each image has its own mean and deviation
+        return readings[0]
+    lowest, highest = classifier.peak_range or _estimated_peak_range(classifier)
+    for reading in readings:
+        peak = np.abs(reading).max() / (255 if reading.dtype == np.uint8 else 1)
+        if peak == 0 or lowest / _MARGIN <= peak <= highest * _MARGIN:
+            return reading
+    raise ValueError(
+        f"{name} has another range of values ({pixels.min():g} to {pixels.max():g}, "
+        f"as {pixels.dtype}) than the run's training images; scale it as they were scaled"
+    )
+
+
+def _readings(pixels: Picture, size: int) -> list[Picture]:
+    """As its dtype says; and as the same numbers, had they been floats, or 16-bit integers."""
+    numbers = pictures.resized(pixels.astype(np.float32), size)
+    other = numbers / _SIXTEEN_BITS if pixels.dtype.kind == "f" else numbers
+    return [pictures.resized(pixels, size), other]
+
+
+def _estimated_peak_range(classifier: Classifier) -> list[float]:
+    return [0, float((classifier.mean.abs() + _DEVIATIONS * classifier.std).max())]
