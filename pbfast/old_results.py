@@ -9,6 +9,8 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
+from pbfast import wide_lines
+
 PNG_END = b"\0\0\0\0IEND\xaeB`\x82"
 
 _STAMP = re.compile(rb"pbfast stamp ([0-9a-f]{32}) ([0-9a-f]{32})")
@@ -56,7 +58,7 @@ def is_cut_short(path: Path) -> bool:
         return False
     kinds = {chunk.kind for chunk in chunks}
     signed = len(chunks) > 1 and chunks[1].start == _SIGNATURE
-    return signed and kinds <= {b"IHDR", b"tEXt", b"pHYs", b"IDAT"}
+    return signed and kinds <= {b"IHDR", b"tEXt", b"pHYs", wide_lines.CHUNK, b"IDAT"}
 
 
 def _png_stamp(path: Path) -> OldStamp | None:

@@ -17,7 +17,7 @@ def as_shown(pb, threshold=None):
 
 
 def assert_shows(path, pb, threshold=None):
-    np.testing.assert_allclose(pbfast.read_image(path), as_shown(pb, threshold), atol=1.001)
+    np.testing.assert_allclose(pbfast.read_image(path), as_shown(pb, threshold), atol=2.001)
 
 
 def contents(folder):

@@ -57,7 +57,8 @@ class Detection(Request[Map]):
 
     def write(self, result: Map, picture: Picture, file: BinaryIO) -> None:
         if self.format == "png":
-            encoding.write_png(self.draw(result, picture), file)
+            plain = self.threshold is None and not (self.overlay or self.invert)
+            encoding.write_png(self.draw(result, picture), file, plain and self._is_thin)
             return
         if self.format == "svg":
             threshold = self._recommended_threshold if self.threshold is None else self.threshold
@@ -73,12 +74,11 @@ class Detection(Request[Map]):
             encoding.write_png(np.rint(pb * 65535).astype(np.uint16), file)
 
     def draw(self, result: Map, picture: Picture) -> Picture:
-        thin = self.options.get("thin", True)
         if self.threshold is not None:
             grey = (result > self.threshold) * np.uint8(255)
-            if self.overlay and thin:  # on its own, a binary map is data, and stays exact
+            if self.overlay and self._is_thin:  # on its own, a binary map is data, and stays exact
                 grey = display.widened(grey)
-        elif thin:
+        elif self._is_thin:
             grey = display.visible(result, self._recommended_threshold)
         else:
             grey = np.rint(result * 255).astype(np.uint8)
@@ -93,6 +93,10 @@ class Detection(Request[Map]):
         except (OSError, ValueError):
             return False  # its job will fail, and say why
         return old_recipes.matches(stamp.settings, self._old_settings, content, baselines)
+
+    @property
+    def _is_thin(self) -> bool:
+        return bool(self.options.get("thin", True))
 
     @cached_property
     def _old_settings(self) -> set[str]:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pbfast import images
+from pbfast import images, wide_lines
 from pbfast.boundaries.planes import for_display
 from pbfast.boundaries.suppression import brightened
 
@@ -23,7 +23,7 @@ def visible(pb: NDArray[np.float32], threshold: float) -> Grey:
     lines = np.flatnonzero(pb > 0)
     grey = np.zeros(pb.shape, np.uint8)
     grey.put(lines, np.ceil(255 * brightened(pb.take(lines), threshold)).clip(max=255))
-    return widened(grey)
+    return wide_lines.combined(grey, widened(grey))
 
 
 def widened(grey: Grey) -> Grey:

@@ -7,13 +7,15 @@ import PIL.Image
 from numpy.typing import NDArray
 from PIL.PngImagePlugin import PngInfo
 
-from pbfast import stamps
+from pbfast import stamps, wide_lines
 
 
-def write_png(picture: NDArray[Any], file: BinaryIO) -> None:
+def write_png(picture: NDArray[Any], file: BinaryIO, has_wide_lines: bool = False) -> None:
     """Grey of 8 or 16 bits, or RGB."""
     chunks = PngInfo()
     chunks.add_text("Software", stamps.SOFTWARE)
+    if has_wide_lines:
+        chunks.add(wide_lines.CHUNK, b"")
     PIL.Image.fromarray(picture).save(file, "PNG", pnginfo=chunks, compress_level=1)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import PIL.Image
 import pytest
 import tifffile
-from outputs import as_shown, assert_shows, files
+from outputs import assert_shows, files
 
 import pbfast
 
@@ -139,7 +139,7 @@ def test_a_mistake_gets_one_line(run, save, line, cause):
     ("option", "want"),
     [
         ("--format png16", lambda pb: pb * 65535),
-        ("--invert", lambda pb: 255 - np.ceil(as_shown(pb))),
+        ("--invert --format png16", lambda pb: 65535 - pb * 65535),
         ("--weights shipped --scale 1 --format png16", lambda pb: pb * 65535),
         ("--threshold 0.2", lambda pb: 255 * (pb > 0.2)),
         ("--threshold 0.2 --invert", lambda pb: 255 * (pb <= 0.2)),
@@ -151,6 +151,13 @@ def test_other_forms_of_output(run, save, photo, option, want):
     np.testing.assert_allclose(
         pbfast.read_image("out/a.png"), want(pbfast.pblite(photo)), atol=0.51
     )
+
+
+def test_inverting_gives_the_negative(run, save):
+    save("a.png")
+    run("detect a.png -o plain")
+    run("detect a.png -o out --invert")
+    assert (pbfast.read_image("out/a.png") == 255 - pbfast.read_image("plain/a.png")).all()
 
 
 def test_soft_edges_are_saved_as_they_are(run, save, photo):

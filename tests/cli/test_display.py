@@ -1,11 +1,15 @@
 """The default PNG is for the eye, and still scores as the map does."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from outputs import as_shown
 
 import pbfast
+from pbfast import wide_lines
 from pbfast.batch import display
 
 
@@ -13,7 +17,7 @@ from pbfast.batch import display
 def test_the_threshold_is_mid_grey_and_the_order_is_kept(threshold):
     pb = np.sort(np.append(np.linspace(0, 1, 50), threshold)).astype(np.float32)
     grey = display.visible(pb[None], threshold)[0].astype(int)
-    assert (grey[0], grey[pb == np.float32(threshold)][0], grey[-1]) == (0, 128, 255)
+    assert (grey[0], grey[pb == np.float32(threshold)][0], grey[-1]) == (0, 129, 255)
     assert np.diff(grey).min() >= 0
 
 
@@ -25,7 +29,7 @@ def test_lines_widen_with_the_picture(shape, width):
     pb[100] = 0.2
     column = display.visible(pb, 0.2)[:, 50]
     assert column.nonzero()[0].tolist() == list(range(100 - width // 2, 101 + width // 2))
-    assert set(column) == {0, 128}
+    assert set(column) == {0, 128, 129}
 
 
 def test_dense_lines_do_not_merge():
@@ -47,3 +51,12 @@ def test_a_large_picture_is_widened_only_for_the_eye(run, save, photo, monkeypat
     assert changed("--overlay --threshold 0.3", photo) > 2 * np.sum(pb > 0.3)
     assert changed("--format png16") == np.sum(pb > 0)
     assert changed("--threshold 0.3") == np.sum(pb > 0.3)
+
+
+def test_the_thin_map_is_read_back_from_wide_lines(run, save, photo, monkeypatch):
+    monkeypatch.setattr(display, "_SIDE_A_RADIUS", 100)
+    save("a.png")
+    run("detect a.png -o out")
+    path = Path("out/a.png").rename("renamed.png")
+    thin = wide_lines.thin_map(pbfast.read_image(path), path)
+    np.testing.assert_allclose(thin, as_shown(pbfast.pblite(photo)), atol=2)
