@@ -10,6 +10,7 @@ from pbfast import arrays, backends, images
 from pbfast.arrays import Array
 from pbfast.backends import Engine
 from pbfast.backends.protocol import SeparableBank
+from pbfast.boundaries import scaling
 from pbfast.boundaries.batches import Form, keeping_tensors, on_levels
 from pbfast.boundaries.convolution import separable
 from pbfast.boundaries.planes import level_planes
@@ -55,23 +56,34 @@ def canny(
 
 
 def both(
-    planes: Array, own_sobel: images.Image | None, own_canny: images.Image | None, engine: Engine
+    planes: Array, own_sobel: Array | None, own_canny: Array | None, engine: Engine
 ) -> Baselines:
-    """Of (4, H, W) planes, unless the user supplies a map."""
+    """Of (4, H, W) planes, but for the maps that were `supplied`."""
 
     def find_canny() -> Array:
-        if own_canny is None:
-            return _canny(planes, engine)
-        return _supplied(own_canny, "canny", planes, engine)
+        return _canny(planes, engine) if own_canny is None else own_canny
 
     def find_sobel() -> Array:
-        if own_sobel is None:
-            return _sobel(planes, engine)
-        return _supplied(own_sobel, "sobel", planes, engine)
+        return _sobel(planes, engine) if own_sobel is None else own_sobel
 
     # Canny's hysteresis is serial, so Sobel runs beside it.
     canny_map, sobel_map = engine.together(find_canny, find_sobel)
     return Baselines(sobel_map, canny_map)
+
+
+def supplied(
+    baseline: images.Image | None, name: str, levels: Array, working: Array, engine: Engine
+) -> Array | None:
+    """A user's own map of the picture, in [0, 1] and at the size of its `working` copy."""
+    if baseline is None:
+        return None
+    strength = images.strength(baseline, name)
+    shape, working_shape = tuple(levels.shape[:2]), tuple(working.shape[:2])
+    if strength.shape == working_shape:
+        return engine.own(strength)
+    if strength.shape != shape:
+        raise ValueError(f"the {name} map has shape {strength.shape}, but the image has {shape}")
+    return scaling.redrawn(engine.own(strength), working_shape, engine)
 
 
 def _sobel(planes: Array, engine: Engine) -> Array:
@@ -83,14 +95,6 @@ def _canny(planes: Array, engine: Engine) -> Array:
     ridges = _ridges(planes, CANNY_SIGMA, low, engine)
     engine.kernels.hysteresis(ridges, CANNY_STEP, low, CANNY_LEVELS, ridges)
     return ridges
-
-
-def _supplied(baseline: images.Image, name: str, planes: Array, engine: Engine) -> Array:
-    """A user's own baseline map, scaled to [0, 1]."""
-    strength, shape = images.strength(baseline, name), tuple(planes.shape[-2:])
-    if strength.shape != shape:
-        raise ValueError(f"the {name} map has shape {strength.shape}, but the image has {shape}")
-    return engine.own(strength)
 
 
 def _alone(

@@ -21,7 +21,7 @@ class Options:
     weights: Weights | None  # None for the classic formula
     vocabulary: Vocabulary | None  # the user's, or else the weights' own
     settings: Settings
-    scale: float
+    scale: scaling.Scale
     thin: bool
     canny_weight: float
     sobel: images.Image | None
@@ -78,15 +78,13 @@ def pblite_options(
         vocabulary = learned.vocabulary
     if form.batch and not (sobel is None and canny is None):
         raise ValueError("sobel and canny maps belong to one image, not to a batch")
-    if scale is None:
-        scale = learned.scale if learned else 1
     if canny_weight is None:
         canny_weight = classic.CANNY_WEIGHT
     return Options(
         learned,
         vocabulary,
         settings,
-        scaling.checked_scale(scale),
+        _scale(scale, vocabulary, learned),
         bool(thin),
         checks.fraction(canny_weight, "canny_weight"),
         sobel,
@@ -95,6 +93,17 @@ def pblite_options(
         bgr,
         backends.Choice(backend, threads, device, form.example),
     )
+
+
+def _scale(given: object, vocabulary: Vocabulary | None, weights: Weights | None) -> scaling.Scale:
+    """A number that the user gives comes first, and then that of the frames of a video."""
+    if given is None:
+        given = weights.scale if weights else 1
+    elif (scale := scaling.checked_scale(given)) != scaling.AUTO:
+        return scale
+    if vocabulary and vocabulary.scale is not None:
+        return vocabulary.scale
+    return scaling.checked_scale(given)
 
 
 def _weights(

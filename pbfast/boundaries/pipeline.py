@@ -5,6 +5,9 @@ Segmentation", 2011. `find_boundaries` is the method; the rest brings users' ima
 """
 
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from itertools import chain, groupby
+from math import prod
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -101,8 +104,10 @@ def pblite(
             A tensor of (H, W), (C, H, W) or (N, C, H, W) gives one of (H, W) or (N, H, W).
         combine: Step 4. "learned" is a network; "classic" is the published formula,
             mean(Tg, Bg, Cg) * (w * Canny + (1 - w) * Sobel).
-        scale: Detect at this multiple of the image's size, up to 4. The map keeps the image's
-            size. By default the weights' own scale, or 1 with "classic".
+        scale: Detect at this multiple of the image's size, up to 4; the map keeps the image's
+            size. "auto" reduces a large picture, unless it is a field of small objects. The
+            default is the vocabulary's scale, or else the weights' own ("auto" for the shipped
+            ones), or 1 with "classic".
         thin: False gives wide, bright, soft edges, in which the best threshold lies at 0.5.
         weights: For "learned": "accurate", a result of `fit`, or its file. By default, the
             shipped ones.
@@ -125,8 +130,8 @@ def pblite(
     """
     options = pblite_options(**locals())
 
-    def detect(levels: Array, engine: Engine) -> Array:
-        strength = _at_working_scale(levels, options, engine).strength
+    def detect(levels: Array, scale: float, engine: Engine) -> Array:
+        strength = _at_scale(levels, scale, options, engine).strength
         return _finished(strength, levels, options, engine)
 
     return Form.of(image).joined(*_on_levels(detect, image, options))
@@ -157,20 +162,26 @@ def stages(
     """Run pb-lite and keep the result of every step. The arguments are those of `pblite`."""
     options = pblite_options(**locals())
 
-    def detect(levels: Array, engine: Engine) -> tuple[Steps, Array]:
-        steps = _at_working_scale(arrays.copy(levels), options, engine)  # the user's may change
-        return steps, _finished(steps.strength, levels, options, engine)
+    def detect(levels: Array, scale: float, engine: Engine) -> tuple[Steps, Array, list[float]]:
+        steps = _at_scale(levels, scale, options, engine)
+        steps = replace(steps, levels=arrays.copy(steps.levels))  # the user's pixels may change
+        pb = _finished(steps.strength, levels, options, engine)
+        return steps, pb, [scale] * prod(levels.shape[:-3])
 
     results, no_data = _on_levels(detect, image, options)
-    pieces, pb = zip(*results, strict=True)
+    pieces, pb, scales = zip(*results, strict=True)
     form = Form.of(image)
-    return Stages(form.joined(pb, no_data), pieces, form, options.settings, options.engine_choice)
+    used = tuple(chain.from_iterable(scales)) if form.batch else scales[0][0]
+    return Stages(
+        form.joined(pb, no_data), used, pieces, form, options.settings, options.engine_choice
+    )
 
 
 class Unthinned(NamedTuple):
     strength: Array  # (h, w), at the working scale, with ridges a few pixels wide
     levels: Array  # the picture as uint8 (H, W, 3), at its own size
     threshold: float  # the recommended one for `strength`
+    no_data: Array | None = None  # bool (H, W), if some pixels have no data
 
 
 def unthinned(image: images.Image, **arguments: Any) -> Unthinned:
@@ -179,31 +190,50 @@ def unthinned(image: images.Image, **arguments: Any) -> Unthinned:
     if Form.of(image).batch:
         raise ValueError("give one image, not a batch")
 
-    def detect(levels: Array, engine: Engine) -> Unthinned:
-        strength = _at_working_scale(levels, options, engine).strength
+    def detect(levels: Array, scale: float, engine: Engine) -> Unthinned:
+        strength = _at_scale(levels, scale, options, engine).strength
         if not options.weights:
             strength = suppression.widened(strength, engine)
         return Unthinned(arrays.on_host(strength), arrays.on_host(levels), options.threshold)
 
     (found,), no_data = _on_levels(detect, image, options)
-    if no_data is not None:
-        rows, columns = (
-            ((np.arange(cells) + 0.5) * (pixels / cells)).astype(int)
-            for cells, pixels in zip(found.strength.shape, no_data.shape, strict=True)
-        )
-        found.strength[arrays.on_host(no_data)[np.ix_(rows, columns)]] = 0
-    return found
+    if no_data is None:
+        return found
+    no_data = arrays.on_host(no_data)
+    rows, columns = (
+        ((np.arange(cells) + 0.5) * (pixels / cells)).astype(int)
+        for cells, pixels in zip(found.strength.shape, no_data.shape, strict=True)
+    )
+    found.strength[no_data[np.ix_(rows, columns)]] = 0
+    return found._replace(no_data=no_data)
 
 
 def _on_levels(
-    step: Callable[[Array, Engine], _T], image: images.Image, options: Options
+    step: Callable[[Array, float, Engine], _T], image: images.Image, options: Options
 ) -> tuple[list[_T], Array | None]:
+    """The step's results for an image, or for pieces of a batch that each have one scale."""
+
+    def at_chosen_scales(levels: Array, engine: Engine) -> list[_T]:
+        if levels.ndim == 3:
+            return [step(levels, scaling.for_picture(levels, options.scale), engine)]
+        results, first = [], 0
+        for scale, alike in groupby(scaling.for_picture(one, options.scale) for one in levels):
+            count = len(list(alike))
+            results.append(step(levels[first : first + count], scale, engine))
+            first += count
+        return results
+
     known = options.vocabulary.levels if options.vocabulary else None
-    return on_levels(step, image, options.bgr, options.engine_choice.engine(), known)
+    engine = options.engine_choice.engine()
+    pieces, no_data = on_levels(at_chosen_scales, image, options.bgr, engine, known)
+    return list(chain.from_iterable(pieces)), no_data
 
 
-def _at_working_scale(levels: Array, options: Options, engine: Engine) -> Steps:
-    return find_boundaries(scaling.scaled(levels, options.scale, engine), options, engine)
+def _at_scale(levels: Array, scale: float, options: Options, engine: Engine) -> Steps:
+    working = scaling.scaled(levels, scale, engine)
+    sobel = baselines.supplied(options.sobel, "sobel", levels, working, engine)
+    canny = baselines.supplied(options.canny, "canny", levels, working, engine)
+    return find_boundaries(working, replace(options, sobel=sobel, canny=canny), engine)
 
 
 def _finished(strength: Array, levels: Array, options: Options, engine: Engine) -> Array:

@@ -39,6 +39,7 @@ class Stages:
     """
 
     pb: Array
+    scale: float | tuple[float, ...]  # the working scale; for a batch, that of each image
     _pieces: Sequence[Steps] = field(repr=False)
     _form: Form = field(repr=False)
     _settings: Settings = field(repr=False)
@@ -46,27 +47,27 @@ class Stages:
 
     @cached_property
     def grey(self) -> Array:
-        return self._form.joined([p[..., 0, :, :] for p in self._each(self._planes, self._pieces)])
+        return self._joined([p[..., 0, :, :] for p in self._each(self._planes, self._pieces)])
 
     @cached_property
     def sobel(self) -> Array:
-        return self._form.joined([found.sobel for found in self._baselines])
+        return self._joined([found.sobel for found in self._baselines])
 
     @cached_property
     def canny(self) -> Array:
-        return self._form.joined([found.canny for found in self._baselines])
+        return self._joined([found.canny for found in self._baselines])
 
     @cached_property
     def textons(self) -> Array:
-        return self._form.joined(self._map(maps.TEXTONS))
+        return self._joined(self._map(maps.TEXTONS))
 
     @cached_property
     def brightness(self) -> Array:
-        return self._form.joined(self._map(maps.BRIGHTNESS))
+        return self._joined(self._map(maps.BRIGHTNESS))
 
     @cached_property
     def color(self) -> Array:
-        return self._form.joined(self._map(maps.COLOR))
+        return self._joined(self._map(maps.COLOR))
 
     @cached_property
     def texton_gradient(self) -> Array:
@@ -87,7 +88,7 @@ class Stages:
         def strongest(labels: Array, engine: Engine) -> Array:
             return gradients.strongest(labels, self._settings.discs(), engine)
 
-        return self._form.joined(self._each(strongest, self._labels))
+        return self._joined(self._each(strongest, self._labels))
 
     @cached_property
     def _baselines(self) -> list[baselines.Baselines]:
@@ -107,6 +108,14 @@ class Stages:
 
         return self._each(at_every_pixel, self._pieces)
 
+    def _joined(self, pieces: Sequence[Array]) -> Array:
+        if len({piece.shape[-2:] for piece in pieces}) > 1:
+            raise ValueError(
+                "the images of this batch took different scales, so their stages differ in size: "
+                "give `scale` a number, or give the images one by one"
+            )
+        return self._form.joined(pieces)
+
     def _planes(self, steps: Steps, engine: Engine) -> Array:
         return level_planes(steps.levels, self._settings.color_space, engine)
 
@@ -117,7 +126,7 @@ class Stages:
         def whole(labels: Array, engine: Engine) -> Array:
             return gradients.everywhere(labels, self._settings.discs(), engine)
 
-        return self._form.joined(self._each(whole, self._map(which)))
+        return self._joined(self._each(whole, self._map(which)))
 
     def _each(self, step: Callable[[_T, Engine], _Result], pieces: Sequence[_T]) -> list[_Result]:
         engine = self._engine_choice.engine()

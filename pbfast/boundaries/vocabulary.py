@@ -1,12 +1,14 @@
 """The three sets of k-means centres, fitted once for many frames.
 
-A file is an `archives` archive with the settings, the `levels` of black and white, the projected
-bank as `projection.<part>`, and the centres as `textons`, `brightness` and `color`.
+A file is an `archives` archive with the settings, the `levels` of black and white, the `scale`, the
+projected bank as `projection.<part>`, and the centres as `textons`, `brightness` and `color`.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import accumulate
 from pathlib import Path
+from statistics import median_high
 from typing import Any
 
 import numpy as np
@@ -20,7 +22,7 @@ from pbfast.boundaries.planes import Levels, eight_bit, level_planes, units, val
 from pbfast.boundaries.settings import Settings
 from pbfast.files import FilePath, written_whole
 
-FORMAT = 1
+FORMAT = 2
 MAX_FRAMES = 16
 _MAP_NAMES = "textons", "brightness", "color"
 
@@ -31,6 +33,7 @@ class Vocabulary:
     levels: Levels | None  # of the frames; None leaves each image its own range
     bank: SeparableBank
     centres: maps.Centres
+    scale: float | None = None  # of the frames; None leaves each image its own
 
     @classmethod
     def of_arrays(
@@ -59,13 +62,15 @@ class Vocabulary:
 
     def save(self, path: FilePath) -> None:
         with written_whole(Path(path)) as file:
-            archives.write(file, FORMAT, self.settings, self.arrays(), levels=self.levels)
+            archives.write(
+                file, FORMAT, self.settings, self.arrays(), levels=self.levels, scale=self.scale
+            )
 
 
 def fit_vocabulary(
     frames: images.Image | Sequence[images.Image],
     *,
-    scale: float = 1,
+    scale: float | str | None = scaling.AUTO,
     bank: ArrayLike | None = None,
     clusters: Sequence[int] | None = None,
     color_space: str | None = None,
@@ -77,10 +82,12 @@ def fit_vocabulary(
     """Fit the texton, brightness and colour labels once, for `pblite(vocabulary=...)`.
 
     `frames` is an image, a list of images or a batch; of more than 16, an even spread is used.
-    The other arguments are those of `pblite`. The result has `.save(path)`.
+    The other arguments are those of `pblite`. The result has `.save(path)`, and keeps the frames'
+    range of values and one `.scale` for all of them, which `pblite` uses unless given a number.
     """
     settings = Settings().changed(bank, clusters, color_space=color_space)
-    scale, seed = scaling.checked_scale(scale), checks.integer(seed, "seed", 0)
+    wanted = scaling.checked_scale(scaling.AUTO if scale is None else scale)
+    seed = checks.integer(seed, "seed", 0)
     given: Any = frames
     if not isinstance(given, list | tuple) and getattr(given, "ndim", 0) != 4:
         given = [given]
@@ -89,13 +96,17 @@ def fit_vocabulary(
     engine = backends.choose(backend, threads, data=given[0])
     chosen = np.linspace(0, len(given) - 1, min(len(given), MAX_FRAMES)).round().astype(int)
     with engine.active():
-        pixels = _stacked([engine.own(images.pixels(given[i], bgr, batches=True)) for i in chosen])
+        samples = [engine.own(images.pixels(given[i], bgr, batches=True)) for i in chosen]
+        pixels = _stacked(samples)
         low, high = (float(end.max()) for end in value_range(pixels))
-        levels = scaling.scaled(eight_bit(pixels), scale, engine)
-        planes = level_planes(levels, settings.color_space, engine)
+        stretched = _parted(eight_bit(pixels), samples)
+        scale = median_high(scaling.for_picture(levels, wanted) for levels in stretched)
+        reduced = [scaling.scaled(levels, scale, engine) for levels in stretched]
+        planes = level_planes(_stacked(reduced), settings.color_space, engine)
         centres = maps.fit(planes, settings.projection(), settings.clusters, seed, engine)
     on_host = [arrays.on_host(some) for some in centres]
-    return Vocabulary(settings, Levels(low, high, units(pixels)), settings.projection(), on_host)
+    known = Levels(low, high, units(pixels))
+    return Vocabulary(settings, known, settings.projection(), on_host, scale)
 
 
 def load_vocabulary(vocabulary: Vocabulary | FilePath) -> Vocabulary:
@@ -106,7 +117,10 @@ def load_vocabulary(vocabulary: Vocabulary | FilePath) -> Vocabulary:
 
 def _parse(settings: Settings, parts: archives.Parts) -> Vocabulary:
     levels = None if parts["levels"] is None else Levels(*parts["levels"])
-    return Vocabulary.of_arrays(settings, levels, parts)
+    scale = 1 if parts["format"] == 1 else parts["scale"]
+    if scale is not None:
+        scale = float(scaling.checked_scale(scale))
+    return replace(Vocabulary.of_arrays(settings, levels, parts), scale=scale)
 
 
 def _stacked(frames: list[Array]) -> Array:
@@ -116,3 +130,9 @@ def _stacked(frames: list[Array]) -> Array:
     xp, (width, channels) = namespace(frames[0]), np.max([f.shape[1:] for f in frames], 0).tolist()
     wide = [f[:, beside(f, arrays.mirror(np.arange(width), f.shape[1]))] for f in frames]
     return xp.concat([xp.broadcast_to(f, (len(f), width, channels)) for f in wide])
+
+
+def _parted(stack: Array, frames: list[Array]) -> list[Array]:
+    """Each frame's own part of the result of `_stacked`."""
+    tops = accumulate((len(frame) for frame in frames), initial=0)
+    return [stack[top : top + len(f), : f.shape[1]] for top, f in zip(tops, frames, strict=False)]

@@ -33,7 +33,7 @@ class Weights:
     network: Network
     settings: Settings
     vocabulary: Vocabulary | None = None  # without one, k-means is fitted to each image
-    scale: float = 1  # the default of `pblite`
+    scale: scaling.Scale = 1  # the default of `pblite`
     threshold: float = USUAL_THRESHOLD  # the best one for binary edges
     canny_boost: float = 0  # the network's map is multiplied by 1 + this times Canny's
     backbone: str | None = None  # timm's name of the model that gives the input "features"

@@ -1,0 +1,95 @@
+"""Pictures, soft maps and thin maps at another size. Each may be a batch of tensors."""
+
+import numpy as np
+
+from pbfast import arrays, decoding
+from pbfast.arrays import Array, beside, namespace
+from pbfast.backends import Engine
+from pbfast.boundaries import suppression
+
+Shape = tuple[int, int]
+
+_FAINTEST = 1e-4  # of a resized line
+_SLACK = 0.08  # how fast a line's strength may change along it, per pixel
+
+
+def scaled(levels: Array, scale: float, engine: Engine) -> Array:
+    """uint8 (H, W, 3) with its sides times `scale`.
+
+    Halving is many times quicker than any other reduction, so a cubic step takes the picture to
+    twice the wanted size, and halvings do the rest.
+    """
+    height, width = (max(1, round(side * scale)) for side in levels.shape[-3:-1])
+    if (height, width) == levels.shape[-3:-1]:
+        return levels
+    if scale > 1:
+        decoding.check_size(height, width, f"at scale {scale:g}, the image")
+        return _interpolated(levels, (height, width), cubic=True)
+    while levels.shape[-3] >= 4 * height and levels.shape[-2] >= 4 * width:
+        levels = halved(levels)
+    if scale > 0.7:  # there is little to alias
+        return _interpolated(levels, (height, width), cubic=True)
+    return halved(_interpolated(levels, (2 * height, 2 * width), cubic=True))
+
+
+def halved(levels: Array) -> Array:
+    """The means of 2x2 pixels, or nearly so along an odd side."""
+    height, width = ((side + 1) // 2 for side in levels.shape[-3:-1])
+    return _interpolated(levels, (height, width), cubic=False)
+
+
+def resized(plane: Array, shape: Shape, engine: Engine) -> Array:
+    """A float32 (H, W) map at another size, within its own range of values."""
+    if plane.shape[-2:] == shape:
+        return plane
+    xp = namespace(plane)
+    if shape[0] >= plane.shape[-2] and shape[1] >= plane.shape[-1]:
+        out = _interpolated(plane[..., None], shape, cubic=True)[..., 0]
+    else:
+        out = arrays.empty(plane, (*plane.shape[:-2], *shape))
+        engine.resize(plane, out)
+    low, high = (end(plane, axis=(-2, -1), keepdims=True) for end in (xp.min, xp.max))
+    return xp.clip(out, low, high, out=out)
+
+
+def redrawn(thin: Array, shape: Shape, engine: Engine) -> Array:
+    """A map of lines at any size, with lines that are a pixel wide and as strong as before."""
+    soft = resized(suppression.widened(thin, engine), shape, engine)
+    # Reducing makes ridges lower, and enlarging makes them wider. Both make their slopes gentler.
+    zoom = max(shape) / max(thin.shape[-2:])
+    crests = arrays.empty(soft, soft.shape)
+    engine.kernels.peaks(soft, _FAINTEST, _SLACK * min(zoom, 1 / zoom), 0, crests)
+    heights = _nearby_maxima(_nearby_maxima(thin, -2, shape[0]), -1, shape[1])
+    return heights * (crests > 0)
+
+
+def _nearby_maxima(plane: Array, axis: int, size: int) -> Array:
+    """For each of `size` cells along an axis, the maximum in it and a pixel beyond each end."""
+    xp, length = namespace(plane), plane.shape[axis]
+    ends = np.arange(size + 1) * length / size
+    first = (np.floor(ends[:-1]) - 1).clip(min=0).astype(np.intp)
+    last = np.ceil(ends[1:]).clip(max=length - 1).astype(np.intp)
+    out = xp.take(plane, beside(plane, first), axis=axis)
+    for step in range(1, (last - first).max() + 1):
+        others = beside(plane, np.minimum(first + step, last))
+        out = xp.maximum(out, xp.take(plane, others, axis=axis))
+    return out
+
+
+def _interpolated(pixels: Array, shape: Shape, cubic: bool) -> Array:
+    """(H, W, C), without antialiasing. OpenCV and torch have the same two kernels."""
+    if pixels.shape[-3:-1] == shape:
+        return pixels
+    if not arrays.is_tensor(pixels):
+        import cv2
+
+        kernel = cv2.INTER_CUBIC if cubic else cv2.INTER_LINEAR
+        return np.atleast_3d(cv2.resize(pixels, shape[::-1], interpolation=kernel))
+    from torch.nn.functional import interpolate
+
+    planes = pixels.reshape(-1, *pixels.shape[-3:]).movedim(-1, 1).float()
+    out = interpolate(planes, shape, mode="bicubic" if cubic else "bilinear")
+    if not arrays.is_floating(pixels):
+        out = out.add_(0.5).clamp_(0, 255)
+    out = out.movedim(1, -1).reshape(*pixels.shape[:-3], *shape, -1)
+    return arrays.dense(out, arrays.dtype_name(pixels))
