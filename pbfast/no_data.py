@@ -49,16 +49,17 @@ def _may_have_border(pixels: Array) -> Array:
     low, high = (end(frame, axis=-1, keepdims=True) for end in (xp.min, xp.max))
     count = xp.maximum(xp.sum(frame == low, axis=-1), xp.sum(frame == high, axis=-1))
     lowest = xp.min(pixels, axis=_IMAGE, keepdims=True)
-    suspect = count >= _LEAST_FRAME * frame.shape[-1]
-    suspect |= arrays.widened(lowest)[..., 0, 0, 0] <= _SENTINEL
+    is_sentinel = arrays.widened(lowest) <= _SENTINEL
+    suspect = (count >= _LEAST_FRAME * frame.shape[-1]) | is_sentinel[..., 0, 0, 0]
     if not suspect.any():
         return suspect
     highest = xp.max(pixels, axis=_IMAGE, keepdims=True)
     second = xp.min(xp.where(pixels > lowest, pixels, highest), axis=_IMAGE, keepdims=True)
     last_but_one = xp.max(xp.where(pixels < highest, pixels, lowest), axis=_IMAGE, keepdims=True)
-    middle = arrays.widened(lowest) / 2 + arrays.widened(highest) / 2
-    has_gap = (second > middle) | (last_but_one < middle)
-    return suspect & (has_gap & (second < highest))[..., 0, 0, 0]
+    low, high = arrays.widened(lowest), arrays.widened(highest)
+    rest = xp.minimum(high - second, last_but_one - low)  # the range without one of the two ends
+    is_far = (rest > 0) & (rest * xp.where(is_sentinel, 2, _FAR + 1) < high - low)
+    return suspect & is_far[..., 0, 0, 0]
 
 
 def _border(pixels: NDArray[Any]) -> NDArray[np.bool_] | None:

@@ -18,6 +18,7 @@ _SAMPLE = 8192  # pixels
 _RARE = 0.002  # the share of values at each end that do not count for the step between levels
 _TAIL = 0.05  # the share of values at each end that may be highlights
 _EIGHT_BITS = 300  # steps; 255, with room for the rounding of float16
+_FEW_SHADES = 16
 _HOT_PIXEL_AREA = 4  # pixels; a larger spot is an object
 
 # A scene that an even stretch would squeeze into fewer levels than this gets a curve.
@@ -39,8 +40,9 @@ class _Spread(NamedTuple):
 
     first: Array  # without the tails
     last: Array
-    step: Array  # the least difference between two values; infinite if there is only one
+    step: Array  # between two levels of the picture; infinite if it has only one
     gap: Array  # the greatest difference between two successive values
+    level: Array  # one level of a picture of 8 bits: 1/255, 1 or 257, as the values suggest
 
 
 def unusual(pixels: Array, low: Array, high: Array) -> Array:
@@ -48,20 +50,20 @@ def unusual(pixels: Array, low: Array, high: Array) -> Array:
     span = high - low
     if pixels.itemsize == 1:
         return (span > 0) & _may_be_blank(pixels, span, 1)
-    spread = _spread(_sorted_sample(pixels))
+    spread = _spread(_sorted_sample(pixels), high, arrays.is_floating(pixels))
     far_values = (span > 3 * (spread.last - spread.first)) | (spread.gap > span / 2)
     far_values &= span > _EIGHT_BITS * spread.step
-    level = _level(pixels, high, spread.step)
-    is_quantised = spread.step > 0.8 * level
-    return (span > 0) & (far_values | (is_quantised & _may_be_blank(pixels, span, level)))
+    is_quantised = spread.step > 0.8 * spread.level
+    return (span > 0) & (far_values | (is_quantised & _may_be_blank(pixels, span, spread.level)))
 
 
 def choose(pixels: NDArray[Any]) -> Tones:
     """The tones of one (H, W, C) picture."""
-    low, high, level = float(pixels.min()), float(pixels.max()), 1
+    low, high, level = float(pixels.min()), float(pixels.max()), 1.0
     if pixels.itemsize > 1:
         sample = _sorted_sample(pixels)
-        first, last, step, _ = (value.item() for value in _spread(sample))
+        spread = _spread(sample, np.array(high), arrays.is_floating(pixels))
+        first, last, step, _, level = (value.item() for value in spread)
         # 256 levels lose nothing of a picture of 8 bits, whichever dtype holds it.
         if high - low > _EIGHT_BITS * step:
             margin = max(last - first, 256 * step)
@@ -69,15 +71,7 @@ def choose(pixels: NDArray[Any]) -> Tones:
             high = _end_without_hot_pixels(pixels, pixels > np.float64(last + margin), np.max)
         if high - low > _EIGHT_BITS * step:
             return _with_highlights(pixels, sample.ravel().clip(low, high), low, high, step)
-        level = _level(pixels, np.array(high), step).item()
     return _unstretched(pixels, low, high, level) or Tones(low, high)
-
-
-def _level(pixels: Array, high: Array, step: Array) -> Array:
-    """One level of a picture of 8 bits that is held in 0-1, 0-255 or 0-65535."""
-    xp = namespace(pixels)
-    level = xp.where((step >= 257) & (high >= 257), 257, xp.ones_like(high))
-    return xp.where(high <= 1, 1 / 255, level) if arrays.is_floating(pixels) else level
 
 
 def _may_be_blank(pixels: Array, span: Array, level: Array) -> Array:
@@ -188,16 +182,30 @@ def _noise(pixels: NDArray[Any], step: float) -> float:
     return float(np.median(differences)) or step / 255
 
 
-def _spread(sample: Array) -> _Spread:
+def _spread(sample: Array, high: Array, is_floating: bool) -> _Spread:
     xp, count = namespace(sample), sample.shape[-1]
     rare, tail = int(_RARE * count), int(_TAIL * count)
     steps = sample[..., 1:] - sample[..., :-1]
     common = steps[..., rare:-rare]
+    step = xp.min(xp.where(common > 0, common, xp.inf), axis=-1, keepdims=True)
+    spaced = sample[..., :: count // 64]
+
+    def on_grid(unit: Array) -> Array:
+        multiples = spaced / unit
+        return xp.all(xp.abs(multiples - xp.round(multiples)) < 0.002, axis=-1, keepdims=True)
+
+    level = xp.where(on_grid(257) & (step >= 257) & (high >= 257), 257, xp.ones_like(step))
+    if is_floating:
+        level = xp.where(high <= 1, 1 / 255, level)
+    # The step between the few shades of a drawing says nothing of its depth.
+    is_drawing = xp.sum(common > 0, axis=-1, keepdims=True) < _FEW_SHADES
+    drawing_step = xp.where(on_grid(level), level, step / 256)
     return _Spread(
         first=sample[..., tail : tail + 1],
         last=sample[..., -1 - tail : -tail],
-        step=xp.min(xp.where(common > 0, common, xp.inf), axis=-1, keepdims=True),
+        step=xp.where(is_drawing & xp.isfinite(step), drawing_step, step),
         gap=xp.max(steps, axis=-1, keepdims=True),
+        level=level,
     )
 
 

@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 import PIL.Image
 
@@ -134,17 +134,3 @@ def _library_settings() -> Iterator[None]:
 
 
 _LIBRARY_SETTINGS = SharedSetting(_library_settings)
-
-
-@contextmanager
-def opened(path: FilePath) -> Iterator[PIL.Image.Image]:
-    with Path(path).open("rb") as file, _decoding(path):
-        yield PIL.Image.open(file)
-
-
-def page_count(image: PIL.Image.Image) -> int:
-    return 1 if image.format in ("MPO", "PSD") else getattr(image, "n_frames", 1)
-
-
-def page(image: PIL.Image.Image, number: int, path: FilePath) -> Any:
-    return first_page(path).values

@@ -1,13 +1,14 @@
 """Ground truth that is a mask or a label map, whose borders are the boundaries."""
 
 import os
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import PIL.Image
 from numpy.typing import NDArray
 
-from pbfast import decoding, images
+from pbfast import decoding, images, matrices
 from pbfast.scoring._matching import thin
 
 _VOID = 255
@@ -20,26 +21,30 @@ _SAME_COLOR = 24  # levels by which JPEG may change a flat colour
 
 
 def borders(image: images.Image) -> NDArray[np.bool_]:
-    labels = _stored_labels(image)
-    if _is_blurred(labels):
-        labels = _restored(labels)
-    elif (void := _void_rim(labels)) is not None:
-        labels = _from_nearest(labels, void)
-    down, across = _differences(labels)
+    down, across = _differences(cleaned(image))
     return thin(np.pad(down, [(0, 1), (0, 0)]) | np.pad(across, [(0, 0), (0, 1)]))
 
 
-def _stored_labels(image: images.Image) -> NDArray[Any]:
+def cleaned(image: images.Image) -> NDArray[Any]:
+    """`stored`, without a JPEG's noise, soft edges or a void rim."""
+    labels = stored(image)
+    if _is_blurred(labels):
+        return _restored(labels)
+    void = _void_rim(labels)
+    return labels if void is None else _from_nearest(labels, void)
+
+
+def stored(image: images.Image) -> NDArray[Any]:
     """(H, W, C). With a palette the indices are the labels, and no-data is a label too."""
-    stored = images.stored_map(image)
+    values = images.stored_map(image)
     indices = None
-    if isinstance(image, str | os.PathLike):
+    if isinstance(image, str | os.PathLike) and Path(image).suffix.lower() not in matrices.SUFFIXES:
         indices = decoding.first_page(image).indices
     elif isinstance(image, PIL.Image.Image):
         indices = decoding.from_pil(image).indices
-    if isinstance(stored, np.ma.MaskedArray):
-        stored = np.nan_to_num(stored.data, nan=-1)
-    return np.asarray(images.pixels(stored if indices is None else indices, name="the label map"))
+    if isinstance(values, np.ma.MaskedArray):
+        values = np.nan_to_num(values.data, nan=-1)
+    return np.asarray(images.pixels(values if indices is None else indices, name="the label map"))
 
 
 def _differences(labels: NDArray[Any]) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:

@@ -42,7 +42,7 @@ def separated(drawing: NDArray[Any]) -> list[NDArray[np.bool_]]:
     middles = thin(cv2.morphologyEx((left > 0).view(np.uint8), cv2.MORPH_CLOSE, square))
     maps: list[NDArray[np.bool_]] = []
     # The maps have gaps, so it takes more of them than there were annotators.
-    while left.any() and len(maps) < 2 * count / drawing.max():
+    while left.any() and len(maps) < 2 * max(count / drawing.max(), _USUAL_ANNOTATORS):
         distance, (y, x) = distance_transform_edt(left == 0, return_indices=True)
         near = middles & (distance <= _BUNDLE_RADIUS)
         taken = np.zeros_like(near)

@@ -78,6 +78,14 @@ def test_a_highlight_leaves_the_scene_a_third_of_the_levels(photo, height, side,
     assert (np.diff(got.ravel()[scene.argsort(None)]) >= 0).all()
 
 
+@pytest.mark.parametrize("side", [1, 9])
+@pytest.mark.parametrize("shades", [np.uint16([1000, 1300, 65535]), np.float32([0.2, 0.7, 50])])
+def test_a_highlight_does_not_erase_a_drawing(shades, side):
+    drawing = shades[DISC * 1]
+    drawing[9 : 9 + side, 9 : 9 + side] = shades[2]
+    assert np.ptp(levels(drawing)[30:]) > 150
+
+
 def test_a_hot_object_keeps_its_parts_and_the_noise_stays_low():
     frame = np.random.default_rng(0).normal(1000, 5, (600, 600)).astype(np.uint16)
     frame[500:520, 500:510], frame[500:520, 510:520] = 20_000, 50_000
