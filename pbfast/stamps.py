@@ -33,6 +33,10 @@ class Stamp(NamedTuple):
     content: str = ""  # what the input holds
     settings: str = ""
 
+    def is_of_same_input(self, other: "Stamp") -> bool:
+        """The same place is an input that has changed; the same content, one that has moved."""
+        return self.source == other.source or self.content == other.content
+
 
 def digest(*texts: str) -> str:
     return hashlib.sha256(ascii(texts).encode()).hexdigest()[:32]
@@ -53,7 +57,7 @@ def writing_path(target: Path, stamp: Stamp | None = None) -> Iterator[Path]:
         yield path
         with path.open("r+b") as file:
             _append(stamp or Stamp(), file, target)
-        check_replaceable(target)
+        check_replaceable(target, stamp)
 
 
 @contextmanager
@@ -90,9 +94,13 @@ def is_replaceable(path: Path) -> bool:
     return not os.path.lexists(path) or read(path) is not None or old_results.is_cut_short(path)
 
 
-def check_replaceable(path: Path) -> None:
-    if not is_replaceable(path):
+def check_replaceable(path: Path, stamp: Stamp | None = None) -> None:
+    """With a stamp, the result of another input is in the way too."""
+    found = read(path)
+    if found is None and not is_replaceable(path):
         raise FileExistsError(f"{path} is in the way: it is not an untouched result of pbfast")
+    if stamp and found and found.content and not found.is_of_same_input(stamp):
+        raise FileExistsError(f"{path} is in the way: it is the result of another input")
 
 
 def free_path(wanted: Path, is_taken: Callable[[Path], bool] = lambda path: False) -> Path:

@@ -69,6 +69,13 @@ def test_a_renamed_result_is_the_users_and_a_moved_folder_is_not(tmp_path):
     assert not stamps.is_replaceable((moved / "a.md").rename(moved / "b.md"))
 
 
+def test_another_inputs_result_is_in_the_way(tmp_path):
+    write(path := tmp_path / "a.md", b"first")
+    write(path, b"changed", STAMP._replace(content="other"))
+    with pytest.raises(FileExistsError, match="another input"):
+        write(path, b"second", STAMP._replace(source="other"))
+
+
 def test_the_same_free_path_is_used_again(tmp_path):
     (tmp_path / "report.md").write_text("mine")
     write(tmp_path / "report.2.md", b"the result of an input")

@@ -92,6 +92,7 @@ class Names:
         short_is_shared = self._stem_counts[_short_name(one).casefold()] > 1
         free: list[Job] = []
         for rank, stem in enumerate(_stems(one)):
+            is_short = rank == 0
             job = Job(one, self._out / stem)
             targets = [job.target(ending) for ending in endings]
             if not self._taken.isdisjoint(map(_key, targets)):
@@ -99,9 +100,10 @@ class Names:
             present = [target for target in targets if os.path.lexists(target)]
             if present and all(self._owns(job, target, content) for target in present):
                 break
-            if not present and (rank or not short_is_shared):
-                free.append(job)
-            if not present and rank:  # no earlier run has gone further than this
+            if present or (is_short and short_is_shared):
+                continue
+            free.append(job)
+            if not is_short:  # no earlier run has gone further than this
                 job = free[0]
                 break
         self._taken |= {_key(job.target(ending)) for ending in endings}
@@ -113,13 +115,14 @@ class Names:
         self._taken.add(_key(path))
         return path
 
-    def _owns(self, job: Job, target: Path, content: Callable[[], str | None]) -> bool:
-        """The same place means an input that has changed; the same content, one that has moved."""
+    def _owns(self, job: Job, target: Path, content: Callable[[], str]) -> bool:
         found = stamps.read(target)
         if found is None:
             return stamps.is_replaceable(target)
         if found.content:
-            return found.source == job.source() or found.content == content()
+            source = job.source()  # tried first, since it needs no reading
+            return found.source == source or found.is_of_same_input(Stamp(source, content()))
+        # A figure of 0.3.0 names no input.
         return not found.source or self._owns_old(job.input, found)
 
 
@@ -206,11 +209,11 @@ def _stems(one: Input) -> Iterator[str]:
         yield f"{one.name}.{number}"
 
 
-def _content(one: Input) -> str | None:
+def _content(one: Input) -> str:
     try:
         return stamps.file_digest(one.path)
     except OSError:
-        return None  # its job will fail, and say why
+        return ""  # its job will fail, and say why
 
 
 def _key(path: Path) -> str:

@@ -18,12 +18,9 @@ def missing(targets: Sequence[Path], stamp: Stamp) -> set[int]:
     indices = set()
     for i, target in enumerate(targets):
         found = stamps.read(target)
-        if found is None:
-            stamps.check_replaceable(target)
-        elif (found.content, found.settings) == (stamp.content, stamp.settings):
+        if found and (found.content, found.settings) == (stamp.content, stamp.settings):
             continue
-        elif found.content not in ("", stamp.content) and found.source != stamp.source:
-            raise FileExistsError(f"{target} is in the way: it is another input's result")
+        stamps.check_replaceable(target, stamp)
         target.unlink(missing_ok=True)
         indices.add(i)
     return indices
