@@ -69,6 +69,21 @@ def test_masks_named_x_mask_are_masks_and_never_photos(own_shapes, shapes_folder
     assert_same(read_data(own_shapes, masks=masks), read_data(shapes_folder, masks=masks))
 
 
+@pytest.mark.parametrize("masks", [False, True])
+def test_each_class_may_hold_images_and_masks(shapes_folder, tmp_path, masks):
+    for folder in shapes_folder.glob("*/*/*"):
+        split, kind, name = folder.parts[-3:]
+        shutil.copytree(folder, tmp_path / split / name / kind)
+    assert_same(read_data(tmp_path, masks=masks), read_data(shapes_folder, masks=masks))
+
+
+def test_notes_among_class_folders_change_nothing(own_shapes, shapes_folder):
+    save(own_shapes / "train.json", '{"images": [], "annotations": [], "categories": []}')
+    for name in ("classes.names", "train/README.txt", "train/images/bar/0.txt"):
+        save(own_shapes / name, "a note")
+    assert_same(read_data(own_shapes), read_data(shapes_folder))
+
+
 def test_images_without_a_mask_are_named_used_whole_and_not_measured(own_shapes, tmp_path, caplog):
     for path in [*own_shapes.glob("train/masks/*/1*.png"), *own_shapes.glob("test/masks/bar/*")]:
         path.unlink()
@@ -198,8 +213,8 @@ def test_a_yolo_polygon_is_the_mask(tmp_path):
 
 def test_the_objects_of_one_scene_stay_in_one_split(tmp_path):
     for i in range(10):
-        save(tmp_path / f"images/{i}.png", np.full((80, 100), i, np.uint8))
-        save(tmp_path / f"labels/{i}.txt", yolo())
+        save(tmp_path / f"images/val/{i}.png", np.full((80, 100), i, np.uint8))
+        save(tmp_path / f"labels/val/{i}.txt", yolo())
     data = read_data(tmp_path)
     train, test = (set(subset.images.unique().tolist()) for subset in (data.train, data.test))
     assert (len(train), len(test), train & test) == (8, 2, set())

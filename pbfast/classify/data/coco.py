@@ -17,7 +17,6 @@ from pbfast.classify.data.scenes import Objects, Scene, box_mask
 from pbfast.extensions import require
 
 _FARTHEST = 10  # a polygon's corner, divided by the image's longer side
-_KEYS = b'"images"', b'"annotations"', b'"categories"'
 
 
 def instance_files(root: Path) -> list[Path]:
@@ -25,9 +24,9 @@ def instance_files(root: Path) -> list[Path]:
     places = [root, *splits.folders(root).values()]
     patterns = "[!.]*.json", "annotations/[!.]*.json"
     found = sorted(path for place in places for pattern in patterns for path in place.glob(pattern))
-    named = [path for path in found if re.search("^instances|coco", path.stem)]
+    named = [path for path in found if re.search(r"^instances|\.coco$", path.stem)]
     if not named:
-        named = [path for path in found if all(key in path.read_bytes() for key in _KEYS)]
+        named = [path for path in found if _holds_instances(path)]
     latest = {(path.parent, re.sub(r"20\d\d$", "", path.stem)): path for path in named}
     if any(_split(path, root) == "train" for path in latest.values()):
         # Others, such as minival, repeat their images.
@@ -58,6 +57,12 @@ def read(root: Path, file: Path, classes: Sequence[str]) -> list[Scene]:
         Scene(paths[key], split, partial(_objects, file, annotations, shapes[key]))
         for key, annotations in by_image.items()
     ]
+
+
+def _holds_instances(path: Path) -> bool:
+    content = path.read_bytes()
+    has_objects = b'"bbox"' in content or b'"segmentation"' in content
+    return has_objects and b'"categories"' in content and b'"annotations"' in content
 
 
 def _split(file: Path, root: Path) -> str | None:

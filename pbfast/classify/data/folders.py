@@ -108,8 +108,9 @@ def _listing(folder: Path, with_masks: bool) -> _Listing:
         raise ValueError(f"no images in {top}: the data needs train/<class>/* or <class>/*")
     if stray := [path for path in paths if path.parent == top]:
         raise ValueError(f"{stray[0]} is in no class folder")
-    names = {(path.parent, name) for path in paths for name in (path.stem, path.name)}
-    mask_paths = {path for path in paths if (path.parent, masks.image_name(path)) in names}
+    mask_paths = _masks_among(paths, top)
+    if mask_paths and not with_masks:
+        files.log.warning("passed over %d masks, such as %s", len(mask_paths), min(mask_paths))
     classes = {path: path.relative_to(top).parts[0] for path in paths if path not in mask_paths}
     finder = None
     if with_masks and top != folder and (folder / "masks").is_dir():
@@ -117,6 +118,22 @@ def _listing(folder: Path, with_masks: bool) -> _Listing:
     elif with_masks and mask_paths:
         finder = masks.MaskFinder(top, mask_paths)
     return _Listing(folder, classes, finder)
+
+
+def _masks_among(paths: list[Path], top: Path) -> set[Path]:
+    """x_mask.png beside x.jpg, and the files of <class>/masks beside <class>/images."""
+    names = {(path.parent, name) for path in paths for name in (path.stem, path.name)}
+    parents = {path.parent for path in paths}
+    mask_folders = {
+        folder.with_name("masks")
+        for folder in parents
+        if folder.name == "images" and top not in (folder, folder.parent)
+    }
+    return {
+        path
+        for path in paths
+        if path.parent in mask_folders or (path.parent, masks.image_name(path)) in names
+    }
 
 
 def _longer_side(path: Path) -> int:

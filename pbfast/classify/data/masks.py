@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from contextlib import suppress
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -22,7 +23,8 @@ _WHITE = 250
 class MaskFinder:
     """The mask of x.jpg is x.png, x.jpg.png or x_mask.png, with any x_mask_1.png added to it.
 
-    It lies under `folder`, in subfolders with the same names as those that hold the image.
+    It lies under `folder`, in subfolders with the same names as those that hold the image. A last
+    subfolder masks/ stands for images/.
     """
 
     def __init__(self, folder: Path, paths: Iterable[Path]) -> None:
@@ -30,8 +32,10 @@ class MaskFinder:
         self._by_name: dict[tuple[Path, str], list[Path]] = {}
         for path in paths:
             place = path.parent.relative_to(folder)
-            for name in {path.stem, image_name(path)} - {None}:
-                self._by_name.setdefault((place, str(name)), []).append(path)
+            places = [place, place.with_name("images")] if place.name == "masks" else [place]
+            names = {path.stem, image_name(path) or path.stem}
+            for key in product(places, names):
+                self._by_name.setdefault(key, []).append(path)
 
     @classmethod
     def in_folder(cls, folder: Path) -> "MaskFinder":

@@ -32,7 +32,10 @@ class _Crop(NamedTuple):
 
 def cropped(scenes: list[Scene], wanted: Sequence[str], size: int, thread_count: int) -> Data:
     """The objects of the wanted classes, or else of all classes that training has."""
-    if any(scene.split == "train" for scene in scenes):
+    present = {scene.split for scene in scenes}
+    if len(present) == 1:  # one set, whatever its name
+        scenes = [scene._replace(split="train") for scene in scenes]
+    elif "train" in present:
         if unassigned := [str(scene.image) for scene in scenes if scene.split is None]:
             names = pictures.first_few(unassigned)
             files.log.warning("passed over images that are in no split: %s", names)

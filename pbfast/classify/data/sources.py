@@ -48,7 +48,7 @@ def _labelled_scenes(
     if files := coco.instance_files(root):
         return [scene for file in files for scene in coco.read(root, file, classes)], classes
     train = splits.folders(root).get("train", root)
-    if _has(train, "labels/**/*.txt") or _has(root, "*.names") or _has_sidecars(train, ".txt"):
+    if _has(train, "labels/**/*.txt") or _has(root, "obj.names") or _has_sidecars(train, ".txt"):
         return yolo.read(root), classes
     if _has(train, "[Aa]nnotations/**/*.xml") or _has_sidecars(train, ".xml"):
         return voc.read(root), classes
