@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from pbfast.segmentation import _merging, _watershed
 from pbfast.segmentation.evidence import Evidence, Labels, Map, Picture
+from pbfast.segmentation.label_maps import colors_and_areas
 
 # Rows: brightness, red against green, and yellow against blue. Black and white are 1 apart.
 _OPPONENTS = np.array([[1 / 3, 1 / 3, 1 / 3], [1, -1, 0], [0.5, 0.5, -1]], np.float32) / 255
@@ -58,8 +59,7 @@ def find_basins(evidence: Evidence, at_least: int = 1) -> Basins:
 
     pyramid = _pyramid(evidence.picture, halvings)
     picture = pyramid.pop()
-    sums = _watershed.color_sums(labels, count, picture).astype(np.float32)
-    colors, areas = sums[:, :3] / sums[:, 3:], sums[:, 3].copy()
+    colors, areas = colors_and_areas(labels, count, picture)
     if evidence.source != "user":
         _watershed.Snapper(labels, colors, picture, _SMOOTHNESS, _CAUTION).sweep(strength > _CLEAR)
     for picture in reversed(pyramid):
@@ -67,6 +67,7 @@ def find_basins(evidence: Evidence, at_least: int = 1) -> Basins:
         snapper = _watershed.Snapper(labels, colors, picture, _SMOOTHNESS, caution=1)
         for _ in range(_SWEEPS):
             snapper.sweep()
+        colors, _ = colors_and_areas(labels, count, picture)
     return Basins(labels, strength, halvings, colors, areas)
 
 

@@ -1,9 +1,10 @@
 """What a segmentation starts from: a boundary map, the detector's or a user's, and the picture."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
+import PIL.Image
 from numpy.typing import NDArray
 
 from pbfast import arrays, images
@@ -14,6 +15,8 @@ from pbfast.boundaries.planes import eight_bit
 Labels = NDArray[np.int32]
 Map = NDArray[np.float32]
 Picture = NDArray[np.uint8]
+
+_NO_DATA_COLOR = np.array([255, 0, 255], np.uint8)  # far from grey and from most photos
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,12 +36,18 @@ def gather(
     image: images.Image | None, boundaries: images.Image | None, options: dict[str, Any]
 ) -> list[Evidence]:
     """The evidence for a picture, or for each picture of a batch."""
+    check_options(options)
     if boundaries is not None:
         return [_own_map(image, boundaries, **options)]
     if image is None:
         raise ValueError("give an image, or a boundary map as `boundaries`")
     pictures: Array = image if is_batch(image) else [image]
     return [_detected(picture, options) for picture in pictures]
+
+
+def check_options(options: dict[str, Any]) -> None:
+    if "thin" in options:
+        raise ValueError("thin is for pblite's map, and means nothing here: leave it out")
 
 
 def _own_map(
@@ -73,4 +82,17 @@ def labels_like(image: Array, labels: list[Labels]) -> Array:
 def _detected(image: images.Image, options: dict[str, Any]) -> Evidence:
     found = unthinned(image, **options)
     is_classic = options.get("combine") == "classic"
-    return Evidence(found.strength, found.levels, "classic" if is_classic else "learned")
+    evidence = Evidence(found.strength, found.levels, "classic" if is_classic else "learned")
+    return evidence if found.no_data is None else _fenced(evidence, found.no_data)
+
+
+def _fenced(evidence: Evidence, no_data: NDArray[np.bool_]) -> Evidence:
+    """No-data as regions of its own: with a boundary around it, and a colour to snap to."""
+    from scipy.ndimage import binary_dilation
+
+    size = evidence.strength.shape[::-1]
+    gap = np.asarray(PIL.Image.fromarray(no_data).resize(size, PIL.Image.Resampling.NEAREST))
+    strength = np.where(gap, binary_dilation(~gap), evidence.strength)
+    assert evidence.picture is not None
+    picture = np.where(no_data[..., None], _NO_DATA_COLOR, evidence.picture)
+    return replace(evidence, strength=strength, picture=picture)

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pbfast import images, matrices
+from pbfast.scoring.labels import cleaned, stored
 from pbfast.segmentation.evidence import Labels
 from pbfast.segmentation.merging import Hierarchy
 
@@ -22,10 +23,10 @@ def segmentation(given: Any) -> Hierarchy | Labels:
 
 def numbered(label_map: images.Image) -> Labels:
     """A map's values or colours, numbered from 0 without gaps."""
-    stored = images.stored_map(label_map)
-    if isinstance(stored, np.ma.MaskedArray):  # no-data is one more label
-        stored = stored.data
-    values = images.pixels(stored, name="the label map")
+    return _numbered(stored(label_map))
+
+
+def _numbered(values: NDArray[Any]) -> Labels:
     labels = np.zeros(values.shape[:2], np.int64)
     for channel in np.moveaxis(values, -1, 0):
         levels = np.unique(channel)
@@ -37,7 +38,7 @@ def numbered(label_map: images.Image) -> Labels:
 
 def annotators(truth: Any, shape: tuple[int, ...]) -> list[Labels]:
     """Each annotator's label map, checked against the shape of the image."""
-    found = [numbered(one) for one in _label_maps(truth, shape)]
+    found = [_numbered(cleaned(one)) for one in _label_maps(truth, shape)]
     if not found:
         raise ValueError("it has no ground truth")
     for labels in found:

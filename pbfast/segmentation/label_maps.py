@@ -1,10 +1,10 @@
-"""What pictures and scores need to know of a label map."""
+"""The borders, colours and areas of a label map's regions."""
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pbfast.segmentation._watershed import color_sums
-from pbfast.segmentation.evidence import Labels, Picture
+from pbfast.segmentation.evidence import Labels, Map, Picture
 
 
 def borders(labels: Labels) -> NDArray[np.bool_]:
@@ -19,6 +19,11 @@ def mean_colors(labels: Labels, picture: Picture) -> Picture:
     """(count, 3), for labels from 0 without gaps and an RGB picture."""
     if picture.shape != (*labels.shape, 3):
         raise ValueError(f"labels of {labels.shape} do not fit a picture of {picture.shape}")
-    sums = color_sums(labels, int(labels.max()) + 1, picture)
-    colors: Picture = np.rint(sums[:, :3] / sums[:, 3:]).astype(np.uint8)
-    return colors
+    colors, _ = colors_and_areas(labels, int(labels.max()) + 1, picture)
+    return colors.round().astype(np.uint8)
+
+
+def colors_and_areas(labels: Labels, count: int, picture: Picture) -> tuple[Map, Map]:
+    """Each label's mean RGB, and its number of pixels."""
+    sums = color_sums(labels, count, picture).astype(np.float32)
+    return sums[:, :3] / sums[:, 3:], sums[:, 3].copy()

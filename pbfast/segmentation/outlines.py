@@ -15,7 +15,7 @@ from pbfast.boundaries.suppression import suppress
 from pbfast.scoring._matching import thin
 from pbfast.segmentation._linking import link
 from pbfast.segmentation.basins import resampled
-from pbfast.segmentation.evidence import Map, Picture, gather, is_batch
+from pbfast.segmentation.evidence import Map, Picture, check_options, gather, is_batch
 
 Points = NDArray[np.float64]  # (n, 2): row and column, with pixel centres at whole numbers
 _Indices = NDArray[np.intp]
@@ -71,8 +71,7 @@ def outlines(
     """
     if threshold is not None:
         checks.fraction(threshold, "threshold")
-    if "thin" in options:
-        raise ValueError("outlines are traced on the thin map: leave out thin")
+    check_options(options)
     if boundaries is not None or image is None:
         (evidence,) = gather(image, boundaries, options)
         strength = resampled(evidence.strength, evidence.shape)

@@ -20,7 +20,7 @@ def test_the_default_is_a_picture_of_each_regions_mean_colour(run, save, photo):
     assert run("segment a.png -o out") == (False, "1 of 1 done: out/a.png\n")
     labels, picture = pbfast.regions(photo), pbfast.read_image("out/a.png")
     for label in np.unique(labels):
-        assert np.abs(picture[labels == label] - photo[labels == label].mean(0)).max() <= 0.5
+        assert np.abs(picture[labels == label] - photo[labels == label].mean(0)).max() < 0.501
 
 
 @pytest.mark.parametrize(

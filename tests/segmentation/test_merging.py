@@ -185,6 +185,14 @@ def test_a_batch_of_tensors_gives_a_tensor_of_labels(photo):
     assert np.array_equal(hierarchy(batch)[0].cut(5), labels[0])
 
 
+@pytest.mark.parametrize("scale", [1, 0.25])
+def test_no_data_is_a_region_of_its_own(photo_path, scale):
+    grey = pbfast.read_image(photo_path)[100:400, 100:400, 1]
+    gap = disc(grey.shape, 60)
+    labels = regions(np.ma.MaskedArray(grey, gap), level=0.1, scale=scale)
+    assert np.count_nonzero((labels == labels[150, 150]) != gap) < 20
+
+
 def test_thin_maps_give_regions_too():
     mask = disc((120, 150), 40)
     picture = painted(mask)
@@ -206,6 +214,7 @@ FLAT = np.zeros((10, 20))
         (lambda: superpixels(FLAT, 201), "only 200 pixels"),
         (lambda: regions(FLAT, 1, level=0.5), "not both"),
         (lambda: regions(FLAT, level=2), "level must be a number from 0 to 1"),
+        (lambda: regions(FLAT, thin=False), "thin is for"),
         (lambda: regions(), "give an image"),
         (lambda: regions(FLAT, boundaries=FLAT.T), "does not fit"),
         (lambda: regions(boundaries=FLAT + 1), "mostly white"),

@@ -29,6 +29,13 @@ def test_a_discs_outline_is_one_closed_line_within_a_fraction_of_a_pixel(radius,
     assert error(line, centre, radius) < 0.15
 
 
+def test_an_outline_found_at_a_small_scale_is_as_exact():
+    rows, columns = np.indices((600, 700))
+    (line,) = outlines(np.hypot(rows - 290.4, columns - 333.7) < 200, scale=0.17)
+    assert np.array_equal(line[0], line[-1])
+    assert error(line, (290.4, 333.7), 200) < 0.15
+
+
 def test_without_a_picture_lines_follow_the_crest_of_the_map():
     centre = 50.3, 61.8
     found = outlines(boundaries=0.8 * np.exp(-((distances(centre) - 30) ** 2) / 4))
