@@ -1,29 +1,45 @@
 """The block diagram of a network."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
 from operator import itemgetter
 from textwrap import fill
-from typing import Any
+from typing import Any, NamedTuple
 
 from matplotlib.patches import FancyBboxPatch
 
 from pbfast.figures.sheet import DPI, PLAIN, Sheet
 
 _TIMES = "\N{MULTIPLICATION SIGN}"
-_WIDTH, _STEP, _BOX = 6.4, 0.62, 0.42  # inches
+
+# In inches.
+_WIDTH = 6.4
+_STEP = 0.62  # from one box to the next
+_BOX_HEIGHT = 0.42
 
 
-def diagram(name: str, shape: Sequence[int], blocks: Sequence[Mapping[str, Any]]) -> Sheet:
-    """From the top down. Neighbours that give the same shape share a box."""
-    boxes = [("Image", "0.92", shape, 0, "")]
+class _Box(NamedTuple):
+    text: str
+    color: str
+    output: Sequence[int]
+    parameters: int = 0
+    stage: str = ""
+
+
+def _boxes(blocks: Sequence[Mapping[str, Any]]) -> Iterator[_Box]:
+    """Neighbours that give the same shape share a box."""
     for (stage, output), group in groupby(blocks, itemgetter("stage", "shape")):
         alike = list(group)
         kinds = Counter(layer for block in alike for layer in block["layers"])
         text = ", ".join(kind if n == 1 else f"{n} {_TIMES} {kind}" for kind, n in kinds.items())
         color = "#fde0c5" if stage == "head" else "#d2e3f3"
-        boxes.append((text, color, output, sum(block["parameters"] for block in alike), stage))
+        yield _Box(text, color, output, sum(block["parameters"] for block in alike), stage)
+
+
+def diagram(name: str, shape: Sequence[int], blocks: Sequence[Mapping[str, Any]]) -> Sheet:
+    """From the top down."""
+    boxes = [_Box("Image", "0.92", shape), *_boxes(blocks)]
     height = _STEP * len(boxes) + 0.75
     figure = Sheet((_WIDTH, height), DPI)
     axes = figure.add_axes((0, 0, 1, 1), xlim=(0, _WIDTH), ylim=(height, 0))
@@ -32,21 +48,20 @@ def diagram(name: str, shape: Sequence[int], blocks: Sequence[Mapping[str, Any]]
     def write(x: float, y: float, text: str, across: str, size: float = 8) -> None:
         axes.text(x, y, text, ha=across, va="center", size=size, **PLAIN)
 
-    write(_WIDTH / 2, 0.22, f"{name}: {sum(box[3] for box in boxes):,} parameters", "center", 11)
+    total = sum(box.parameters for box in boxes)
+    write(_WIDTH / 2, 0.22, f"{name}: {total:,} parameters", "center", 11)
     write(5.3, 0.58, "Output", "right", 9)
     write(6.25, 0.58, "Parameters", "right", 9)
     for i, (text, color, output, parameters, stage) in enumerate(boxes):
         y = 0.95 + _STEP * i
-        axes.add_patch(
-            FancyBboxPatch(
-                (0.85, y - _BOX / 2), 3.4, _BOX, "round,pad=0.01", fc=color, ec="0.4", lw=0.6
-            )
-        )
+        top = y - _BOX_HEIGHT / 2
+        style: dict[str, Any] = {"facecolor": color, "edgecolor": "0.4", "linewidth": 0.6}
+        axes.add_patch(FancyBboxPatch((0.85, top), 3.4, _BOX_HEIGHT, "round,pad=0.01", **style))
         write(2.55, y, fill(text, 52, max_lines=2), "center")
         write(0.75, y, stage[:10], "right")
         write(5.3, y, f" {_TIMES} ".join(map(str, output)), "right")
         write(6.25, y, f"{parameters:,}" if parameters else "", "right")
         if i:
             arrow = {"arrowstyle": "->", "color": "0.3", "shrinkA": 0, "shrinkB": 0}
-            axes.annotate("", (2.55, y - _BOX / 2), (2.55, y - _STEP + _BOX / 2), arrowprops=arrow)
+            axes.annotate("", (2.55, top), (2.55, top - _STEP + _BOX_HEIGHT), arrowprops=arrow)
     return figure
