@@ -60,7 +60,8 @@ def test_fitting_learns_which_boundaries_a_user_wants():
 def test_a_users_bank_is_stored_with_the_weights(tmp_path, photo):
     bank = pbfast.dog_bank([1, 2], 4, 11)
     pbfast.fit([photo], [np.eye(150, 128)], steps=1, bank=bank).save(tmp_path / "w")
-    want = pbfast.stages(photo, combine="classic", bank=bank).textons
+    words = pbfast.fit_vocabulary(photo, bank=bank)
+    want = pbfast.stages(photo, combine="classic", vocabulary=words).textons
     np.testing.assert_array_equal(pbfast.stages(photo, weights=tmp_path / "w").textons, want)
     with pytest.raises(ValueError, match="bank"):
         pbfast.pblite(photo, weights=tmp_path / "w", bank=pbfast.filter_bank())

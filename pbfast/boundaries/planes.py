@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 from pbfast import arrays, checks, no_data
 from pbfast.arrays import Array, beside, namespace, widened
 from pbfast.backends import Engine
-from pbfast.backends.protocol import Floats
 from pbfast.boundaries import tones
 
 COLOR_SPACES = ("lab", "rgb")
@@ -59,24 +58,17 @@ def for_display(pixels: NDArray[Any]) -> NDArray[np.uint8]:
     return np.asarray(_three_channels(pixels) if pixels.dtype == np.uint8 else eight_bit(pixels))
 
 
-def color_planes(
-    pixels: Array, color_space: str, engine: Engine, known: Levels | None = None
-) -> Floats:
-    """`level_planes` of the pixels' `eight_bit` levels."""
-    return level_planes(eight_bit(pixels, known), color_space, engine)
-
-
-def level_planes(levels: Array, color_space: str, engine: Engine) -> Floats:
+def level_planes(levels: Array, color_space: str, engine: Engine) -> Array:
     """(..., 4, H, W) from uint8 (..., H, W, 3), as it is: grey in [0, 1], then three colours."""
     *batch, height, width, _ = levels.shape
     table = _TONES[checks.one_of(color_space, COLOR_SPACES, "color_space")]
-    planes: Floats = arrays.empty(levels, (*batch, 4, height, width))
+    planes = arrays.empty(levels, (*batch, 4, height, width))
 
     def band(rows: slice) -> None:
         lab = color_space == "lab"
         engine.kernels.color_planes(levels[..., rows, :, :], table, lab, planes[..., rows, :])
 
-    engine.run(*engine.bands(band, levels.shape[:-1]))
+    engine.in_shares(band, levels.shape[:-1])
     return planes
 
 

@@ -55,7 +55,7 @@ def fit(
         raise ValueError(f"{out} exists; name another file, or replace a file with --overwrite")
     found: dict[Path, list[Path]] = {}
     for images, truth in zip(folders[::2], folders[1::2], strict=True):
-        found |= pairs(images, truth)
+        found |= pairs(images, truth, spare_labels=True)
     validations: list[Validation] = []
     # The file is opened first, so that a place that cannot be written costs no training.
     files.remove_unfinished(out.parent, [out.name])

@@ -10,21 +10,22 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pbfast import backends, checks
+from pbfast import arrays, backends, checks
 from pbfast.backends import Engine
 from pbfast.boundaries import scaling
 from pbfast.boundaries.pipeline import pblite
 from pbfast.boundaries.planes import eight_bit
 from pbfast.boundaries.settings import Settings
+from pbfast.boundaries.vocabulary import Vocabulary, fit_vocabulary
 from pbfast.boundaries.weights import Weights, load_weights
 from pbfast.convnet import designs
 from pbfast.extensions import require
 from pbfast.files import FilePath
 from pbfast.fitting.views import Example, Floats
-from pbfast.images import Image, pixels
+from pbfast.images import Image, pixels_and_no_data
 from pbfast.scoring.benchmark import score
 from pbfast.scoring.metrics import Score
-from pbfast.scoring.truth import Truth, annotators, named, paired
+from pbfast.scoring.truth import Truth, annotators_mean, named, paired
 
 STEPS = 4000
 DRAWINGS = 0.08
@@ -114,6 +115,8 @@ def fit(
     examples = [_example(*pair, i, regions, first.scale, engine) for i, pair in enumerate(pairs)]
     held_out = _held_out(examples, validation, seed)
     trained_on = [example for i, example in enumerate(examples) if i not in held_out]
+    if start is None:  # with a vocabulary of their own, they need no k-means and can be exported
+        first = replace(first, vocabulary=_vocabulary(trained_on, first.settings, seed, threads))
     samples = Samples(trained_on, first, drawings, seed, engine)
 
     def scored_with(weights: Weights) -> Score:
@@ -150,15 +153,33 @@ def _untrained(settings: Settings, seed: int) -> Weights:
     return Weights(module.network(), settings)
 
 
+def _vocabulary(
+    examples: list[Example], settings: Settings, seed: int, threads: int | None
+) -> Vocabulary:
+    fitted = fit_vocabulary(
+        [example.rgb for example in examples],
+        scale=1,
+        bank=settings.bank,
+        clusters=settings.clusters,
+        color_space=settings.color_space,
+        seed=seed,
+        threads=threads,
+    )
+    return Vocabulary(settings, None, fitted.bank, fitted.centres)
+
+
 def _example(
     image: Image, truth: Truth, index: int, regions: bool, scale: float, engine: Engine
 ) -> Example:
     with named(image, index):
-        levels = eight_bit(pixels(image))
-        lines = np.asarray(
-            np.mean(annotators(truth, levels.shape[:2], regions), axis=0), np.float32
-        )
-    return Example(scaling.scaled(levels, scale, engine), _scaled_lines(lines, scale, engine))
+        picture, no_data = pixels_and_no_data(image)
+        levels = arrays.on_host(eight_bit(picture))
+        lines = annotators_mean(truth, levels.shape[:2], regions)
+    rgb, lines = scaling.scaled(levels, scale, engine), _scaled_lines(lines, scale, engine)
+    if no_data is None:
+        return Example(rgb, lines)
+    has_data = np.asarray(~arrays.on_host(no_data), np.float32)
+    return Example(rgb, lines, has_data=scaling.resized(has_data, lines.shape, engine))
 
 
 def _scaled_lines(lines: Floats, scale: float, engine: Engine) -> Floats:

@@ -20,12 +20,13 @@ class Example(NamedTuple):
     rgb: Pixels
     boundaries: Floats  # the annotators' mean
     soft: bool = False  # the boundaries are a detector's soft map, and need no widening
+    has_data: Floats | None = None  # 0 where the picture has none
 
 
 class View(NamedTuple):
     rgb: Pixels
     target: Floats  # the share of annotators with a boundary near each pixel
-    inside: Floats  # 1 where the photo is, 0 where it is mirrored
+    inside: Floats  # 1 where the photo is, 0 where it is mirrored or has no data
 
 
 def view(example: Example, shape: tuple[int, int], rng: np.random.Generator) -> View:
@@ -52,13 +53,14 @@ def view(example: Example, shape: tuple[int, int], rng: np.random.Generator) -> 
     wide = np.asarray(example.boundaries, np.float32)
     if not example.soft:
         wide = widened(wide, _SPREAD / scale)
+    has_data = np.ones_like(wide) if example.has_data is None else example.has_data
     rgb = warp(example.rgb, cv2.INTER_CUBIC)
     if rng.random() < _FRAMED:
         _add_frame(rgb, rng)
     return View(
         recaptured(rgb, rng),
         warp(wide, cv2.INTER_LINEAR),
-        warp(np.ones_like(wide), cv2.INTER_NEAREST, cv2.BORDER_CONSTANT),
+        warp(has_data, cv2.INTER_NEAREST, cv2.BORDER_CONSTANT),
     )
 
 

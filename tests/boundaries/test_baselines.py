@@ -10,7 +10,7 @@ from pbfast.boundaries import baselines, planes
 
 def test_lab_is_opencvs(backend, photo):
     photo[0, :2] = [[0], [255]]
-    got = planes.color_planes(photo, "lab", backends.choose(backend))
+    got = planes.level_planes(photo, "lab", backends.choose(backend))
     floats = photo.astype("f") / 255
     np.testing.assert_allclose(got[0], cv2.cvtColor(floats, cv2.COLOR_RGB2GRAY), atol=1e-6)
     lab = cv2.cvtColor(floats, cv2.COLOR_RGB2Lab) * [1, 2, 2] / 100
