@@ -106,7 +106,7 @@ def finish(weights, held_out, path):
 
     shift = logit(USUAL_THRESHOLD) - logit(scored(weights).best.threshold)
     biases = weights.network.biases | {"logits": weights.network.biases["logits"] + shift}
-    weights = replace(weights, network=replace(weights.network, biases=biases))
+    weights = replace(weights, network=replace(weights.network, biases=biases), scale="auto")
     weights.save(path)
     print(f"{path}, on the held-out images: {scored(weights)}")
 
@@ -204,7 +204,7 @@ def train_student(pairs, photos, labels, checkpoint):
         mean = (views.widened(drawn.boundaries) + taught.boundaries) / 2
         examples += [taught._replace(boundaries=mean)] * BSDS_COPIES
     squares = [eight_bit(pixels(photo))[:321, :321] for photo, _ in pairs[::16]]
-    vocabulary = replace(pbfast.fit_vocabulary(squares), levels=None)
+    vocabulary = replace(pbfast.fit_vocabulary(squares, scale=1), levels=None, scale=None)
 
     module = untrained(designs.default(Settings().gradient_channels))
     copy_resnet(module)

@@ -27,7 +27,7 @@ def fit(
     drawings: Annotated[float, Option(help="The share of generated views.")] = DRAWINGS,
     validation: Annotated[float, Option(help="The share of images held out.")] = VALIDATION,
     regions: options.Regions = False,
-    scale: Annotated[float, Option(help="Train, and later detect, at this scale.")] = 1,
+    scale: options.Scale = None,
     start: Annotated[
         str | None,
         Option(metavar="WEIGHTS", help="Go on from 'shipped', 'accurate' or a file."),
@@ -73,7 +73,7 @@ def fit(
             drawings=drawings,
             validation=validation,
             regions=regions,
-            scale=scale,
+            scale=options.scale(scale),
             start=start,
             seed=seed,
             checkpoints=out.parent,

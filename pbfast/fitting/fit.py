@@ -52,7 +52,7 @@ def fit(
     drawings: float = DRAWINGS,
     validation: float = VALIDATION,
     regions: bool = False,
-    scale: float = 1,
+    scale: scaling.Scale | None = None,
     start: Weights | FilePath | None = None,
     bank: ArrayLike | None = None,
     clusters: Sequence[int] | None = None,
@@ -78,7 +78,8 @@ def fit(
         validation: The share of the images, up to 40, that is held out to score the weights and
             to choose their `.threshold`.
         regions: The truths are label maps, whose borders are the boundaries.
-        scale: Train at this multiple of the images' size. `pblite` then uses it too.
+        scale: Train at this multiple of the images' size, or at "auto"; `pblite` then does the
+            same. By default that of `start`, or else "auto".
         start: Weights to go on from: "shipped", "accurate", a result of `fit` or its file.
         bank, clusters, radii, orientations, color_space: As in `pblite`; the weights record them.
         seed: Seeds the initial weights, the held-out images and the views.
@@ -109,7 +110,8 @@ def fit(
     else:
         first = load_weights(start)
         first.checked_settings(*given)
-    first = replace(first, scale=scaling.checked_scale(scale))
+    if scale is not None:
+        first = replace(first, scale=scaling.checked_scale(scale))
 
     pairs = paired(images, truths)
     examples = [_example(*pair, i, regions, first.scale, engine) for i, pair in enumerate(pairs)]
@@ -150,7 +152,7 @@ def _untrained(settings: Settings, seed: int) -> Weights:
 
     module = NetworkModule(designs.default(settings.gradient_channels))
     module.randomise(seed)
-    return Weights(module.network(), settings)
+    return Weights(module.network(), settings, scale="auto")
 
 
 def _vocabulary(
@@ -169,13 +171,14 @@ def _vocabulary(
 
 
 def _example(
-    image: Image, truth: Truth, index: int, regions: bool, scale: float, engine: Engine
+    image: Image, truth: Truth, index: int, regions: bool, scale: scaling.Scale, engine: Engine
 ) -> Example:
     with named(image, index):
         picture, no_data = pixels_and_no_data(image)
         levels = arrays.on_host(eight_bit(picture))
         lines = annotators_mean(truth, levels.shape[:2], regions)
-    rgb, lines = scaling.scaled(levels, scale, engine), _scaled_lines(lines, scale, engine)
+    factor = scaling.for_picture(levels, scale)
+    rgb, lines = scaling.scaled(levels, factor, engine), _scaled_lines(lines, factor, engine)
     if no_data is None:
         return Example(rgb, lines)
     has_data = np.asarray(~arrays.on_host(no_data), np.float32)
