@@ -9,7 +9,7 @@ import numpy as np
 import PIL.Image
 from numpy.typing import ArrayLike, NDArray
 
-from pbfast import arrays, checks, decoding, files, matrices, no_data
+from pbfast import arrays, checks, decoding, files, matrices, no_data, wide_lines
 from pbfast.arrays import Array
 from pbfast.files import FilePath
 from pbfast.transparency import flatten
@@ -87,7 +87,7 @@ def stored_map(image: Image) -> Any:
         return image
     if Path(image).suffix.lower() in matrices.SUFFIXES:
         return matrices.read(image)
-    return read_image(image)
+    return wide_lines.thin_map(read_image(image), Path(image))
 
 
 def map_scale(values: NDArray[Any], name: str) -> int:

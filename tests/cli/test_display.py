@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from outputs import as_shown
 
 import pbfast
-from pbfast import wide_lines
+from pbfast import images
 from pbfast.batch import display
 
 
@@ -58,5 +58,5 @@ def test_the_thin_map_is_read_back_from_wide_lines(run, save, photo, monkeypatch
     save("a.png")
     run("detect a.png -o out")
     path = Path("out/a.png").rename("renamed.png")
-    thin = wide_lines.thin_map(pbfast.read_image(path), path)
+    thin = 255 * images.strength(path, "boundary")
     np.testing.assert_allclose(thin, as_shown(pbfast.pblite(photo)), atol=2)
