@@ -11,10 +11,12 @@ from pbfast import arrays, images
 from pbfast.arrays import Array
 from pbfast.boundaries.pipeline import unthinned
 from pbfast.boundaries.planes import eight_bit
+from pbfast.files import FilePath
 
 Labels = NDArray[np.int32]
 Map = NDArray[np.float32]
 Picture = NDArray[np.uint8]
+NoBatch = NDArray[Any] | PIL.Image.Image | FilePath | None  # an image that is no tensor
 
 _NO_DATA_COLOR = np.array([255, 0, 255], np.uint8)  # far from grey and from most photos
 

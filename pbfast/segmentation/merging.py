@@ -7,7 +7,7 @@ Detection and Hierarchical Image Segmentation", 2011.
 from dataclasses import dataclass, field
 from functools import cached_property
 from math import prod
-from typing import Any
+from typing import Any, overload
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,7 +16,15 @@ from pbfast import checks, images
 from pbfast.arrays import Array
 from pbfast.segmentation._merging import regions_after, relabelled
 from pbfast.segmentation.basins import find_basins
-from pbfast.segmentation.evidence import Evidence, Labels, Map, gather, is_batch, labels_like
+from pbfast.segmentation.evidence import (
+    Evidence,
+    Labels,
+    Map,
+    NoBatch,
+    gather,
+    is_batch,
+    labels_like,
+)
 
 # `bench/regions.py level` chooses it for the shipped weights.
 DEFAULT_LEVEL = 0.25
@@ -90,6 +98,14 @@ class Hierarchy:
         return levels
 
 
+@overload
+def hierarchy(
+    image: NoBatch = None, *, boundaries: images.Image | None = None, **options: Any
+) -> Hierarchy: ...
+@overload
+def hierarchy(
+    image: images.Image, *, boundaries: images.Image | None = None, **options: Any
+) -> Any: ...
 def hierarchy(
     image: images.Image | None = None, *, boundaries: images.Image | None = None, **options: Any
 ) -> Any:

@@ -15,7 +15,7 @@ from pbfast.boundaries.suppression import suppress
 from pbfast.scoring._matching import thin
 from pbfast.segmentation._linking import link
 from pbfast.segmentation.basins import resampled
-from pbfast.segmentation.evidence import Map, Picture, check_options, gather, is_batch
+from pbfast.segmentation.evidence import Map, NoBatch, Picture, check_options, gather, is_batch
 
 Points = NDArray[np.float64]  # (n, 2): row and column, with pixel centres at whole numbers
 _Indices = NDArray[np.intp]
@@ -52,6 +52,22 @@ class Outlines(Sequence[Points]):
         return self.lines[index]
 
 
+@overload
+def outlines(
+    image: NoBatch = None,
+    *,
+    threshold: float | None = None,
+    boundaries: images.Image | None = None,
+    **options: Any,
+) -> Outlines: ...
+@overload
+def outlines(
+    image: images.Image,
+    *,
+    threshold: float | None = None,
+    boundaries: images.Image | None = None,
+    **options: Any,
+) -> Any: ...
 def outlines(
     image: images.Image | None = None,
     *,

@@ -118,6 +118,12 @@ def test_cuts_are_nested_and_agree_with_the_ucm(photo):
     assert np.array_equal(regions(photo), tree.cut())
 
 
+def test_a_picture_detected_at_a_larger_scale_keeps_its_size(photo):
+    labels = regions(photo[:51, :40], 4, scale=2.5)
+    assert labels.shape == (51, 40)
+    assert_connected(labels, 4)
+
+
 def test_superpixels_have_similar_sizes_and_suit_scikit_image(photo):
     labels = superpixels(photo, 60)
     areas = np.array([piece.area for piece in measure.regionprops(labels + 1)])
