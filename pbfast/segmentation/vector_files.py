@@ -11,8 +11,7 @@ from pbfast.segmentation.polygons import Polygon
 
 _DEVIATION = 0.1  # pixels by which a drawn line may leave the traced one, to need fewer points
 _SOLID_AT = 0.5  # a line of this strength is opaque
-_SIDE_PER_LINE_WIDTH = 500
-_SEAM = 0.7  # pixels of stroke, without which the ground shines through between two polygons
+_SIDE_PER_LINE_WIDTH = 700
 
 
 def outlines_svg(outlines: Outlines) -> str:
@@ -27,7 +26,7 @@ def outlines_svg(outlines: Outlines) -> str:
             f'<path d="{_path(points)}" stroke-opacity="{opacity:.2f}" '
             f'data-strength="{strength:.3f}"/>'
         )
-    width = max(1, max(outlines.image_shape) / _SIDE_PER_LINE_WIDTH)
+    width = _line_width(outlines.image_shape)
     style = f'fill="none" stroke="black" stroke-width="{width:.3g}" stroke-linecap="round"'
     return _svg(outlines.image_shape, style, paths)
 
@@ -41,7 +40,8 @@ def regions_svg(polygons: Iterable[Polygon], colors: Picture, shape: tuple[int, 
         paths.append(
             f'<path d="{rings}" fill="{color}" stroke="{color}" data-label="{polygon.label}"/>'
         )
-    return _svg(shape, f'fill-rule="evenodd" stroke-width="{_SEAM}"', paths)
+    # Without a stroke, the ground shines through between two polygons.
+    return _svg(shape, f'fill-rule="evenodd" stroke-width="{_line_width(shape) * 0.7:.3g}"', paths)
 
 
 def regions_geojson(polygons: Iterable[Polygon], colors: Picture) -> str:
@@ -57,6 +57,11 @@ def regions_geojson(polygons: Iterable[Polygon], colors: Picture) -> str:
             }
         )
     return json.dumps({"type": "FeatureCollection", "features": features}, separators=(",", ":"))
+
+
+def _line_width(shape: tuple[int, ...]) -> float:
+    """One that shows when the whole picture is on a screen."""
+    return max(1, max(shape) / _SIDE_PER_LINE_WIDTH)
 
 
 def _svg(shape: tuple[int, ...], style: str, paths: list[str]) -> str:

@@ -86,9 +86,9 @@ def rendered(tmp_path):
     if not shutil.which("rsvg-convert"):
         pytest.skip("rsvg-convert is not installed")
 
-    def render(svg):
+    def render(svg, zoom=1):
         command = ["rsvg-convert", "--background-color=white", "-o", tmp_path / "svg.png"]
-        subprocess.run(command, input=svg.encode(), check=True)
+        subprocess.run([*command, f"--zoom={zoom}"], input=svg.encode(), check=True)
         return pbfast.read_image(tmp_path / "svg.png").astype(int)
 
     return render
@@ -100,6 +100,12 @@ def test_the_svg_of_regions_renders_as_their_colours_without_seams(photo, render
     picture = rendered(vector_files.regions_svg(polygons(labels), colors, labels.shape))
     assert np.mean((picture == colors[labels]).all(-1)) > 0.85
     assert picture.max() < 120  # the white ground shows nowhere
+
+
+def test_a_large_svg_has_no_seams_when_it_is_shown_small(rendered):
+    labels = np.indices((40, 4000))[1] // 101
+    svg = vector_files.regions_svg(polygons(labels), np.zeros((40, 3), np.uint8), labels.shape)
+    assert rendered(svg, zoom=0.25).max() < 20
 
 
 def test_the_svg_of_outlines_renders_on_the_edge(rendered):
