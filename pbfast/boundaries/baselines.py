@@ -111,7 +111,7 @@ def _alone(
 
 
 def _ridges(planes: Array, sigma: float, floor: float, engine: Engine) -> Array:
-    color, bank = planes[..., 1:, :, :], _derivatives(sigma)
+    color, bank = planes[..., 1:, :, :], derivatives(sigma)
     out = arrays.empty(planes, planes[..., 0, :, :].shape)
 
     def band(rows: slice) -> None:
@@ -122,7 +122,7 @@ def _ridges(planes: Array, sigma: float, floor: float, engine: Engine) -> Array:
 
 
 @cache
-def _derivatives(sigma: float) -> SeparableBank:
+def derivatives(sigma: float) -> SeparableBank:
     """The Sobel operators after a Gaussian blur, scaled so that a step of 1 responds with 1."""
     reach = round(2.5 * sigma)
     bell = np.exp(-0.5 * (np.arange(-reach, reach + 1) / sigma) ** 2)

@@ -127,9 +127,15 @@ def _stacked(frames: list[Array]) -> Array:
     """One above the other; narrow ones are mirrored to the width of the widest."""
     if len(kinds := {arrays.dtype_name(frame) for frame in frames}) > 1:
         raise ValueError(f"the frames must have one dtype, not {' and '.join(sorted(kinds))}")
-    xp, (width, channels) = namespace(frames[0]), np.max([f.shape[1:] for f in frames], 0).tolist()
-    wide = [f[:, beside(f, arrays.mirror(np.arange(width), f.shape[1]))] for f in frames]
-    return xp.concat([xp.broadcast_to(f, (len(f), width, channels)) for f in wide])
+    xp = namespace(frames[0])
+    width, channels = np.max([frame.shape[1:] for frame in frames], axis=0).tolist()
+
+    def widened(frame: Array) -> Array:
+        if frame.shape[1] < width:
+            frame = frame[:, beside(frame, arrays.mirror(np.arange(width), frame.shape[1]))]
+        return xp.broadcast_to(frame, (len(frame), width, channels))
+
+    return xp.concat([widened(frame) for frame in frames])
 
 
 def _parted(stack: Array, frames: list[Array]) -> list[Array]:

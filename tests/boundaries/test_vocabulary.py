@@ -1,6 +1,10 @@
+from functools import partial
+
+import cv2
 import numpy as np
 import pytest
 import torch
+from skimage import data
 
 import pbfast
 from pbfast.boundaries.options import COMBINERS
@@ -54,3 +58,24 @@ def test_a_vocabulary_that_does_not_fit_is_named(photo):
         pbfast.pblite(photo, vocabulary=pbfast.SHIPPED_WEIGHTS)
     with pytest.raises(ValueError, match="one dtype"):
         pbfast.fit_vocabulary([photo, photo / 255])
+
+
+@pytest.mark.parametrize("combine", COMBINERS)
+def test_a_video_keeps_the_scale_that_most_of_its_frames_want(photo_path, tmp_path, combine):
+    scene = cv2.resize(pbfast.read_image(photo_path), (1920, 1080))
+    field = np.dstack([np.tile(data.coins(), (4, 5))[:1080]] * 3)
+    assert pbfast.fit_vocabulary(field).scale == 1
+    pbfast.fit_vocabulary([field, scene, scene]).save(tmp_path / "words")
+    detect = partial(pbfast.stages, combine=combine, vocabulary=tmp_path / "words")
+    assert detect(field).scale == detect(field, scale="auto").scale == 0.295
+    assert detect(scene, scale=0.1).scale == 0.1
+
+    alone = pbfast.pblite(scene, combine=combine, scale="auto")
+    nearby = cv2.dilate(detect(scene).pb, np.ones((5, 5)))
+    assert np.mean(nearby[alone > 0.4] > 0.2) > 0.95
+
+
+def test_a_vocabulary_of_format_1_has_a_scale_of_1(photo, stored):
+    large = cv2.resize(photo, (700, 700))
+    assert pbfast.stages(large, vocabulary=stored / "vocabulary.npz").scale == 1
+    assert pbfast.stages(large, vocabulary=stored / "vocabulary.npz", scale=0.2).scale == 0.2

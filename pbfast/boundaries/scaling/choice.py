@@ -3,35 +3,49 @@
 A large photo shows what a small one would, so it is reduced to the size of the photos that the
 detector was made for. A field of small objects would vanish that way. It shows in the picture's
 contrast at each octave: a scene has as much at coarse octaves as at fine ones, or more, while a
-field has a peak at the size of its objects. No network takes part, so all weights choose alike.
+field's blobs peak at the size of its objects. No network takes part, so all weights choose alike.
 """
 
 from functools import cache
+from itertools import pairwise
 from math import prod, sqrt
 from numbers import Real
-from typing import Any, Final
+from statistics import fmean
+from typing import Final, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pbfast import arrays
 from pbfast.arrays import Array, beside, namespace
+from pbfast.boundaries.scaling.hessian import Hessian
 from pbfast.boundaries.scaling.resizing import halved
 
 AUTO: Final = "auto"
 MAX_SCALE = 4
 
-Scale = Any  # a number, or AUTO
+Scale = float | str  # a number, or AUTO
 
 _SMALL_PICTURE = 640 * 640  # pixels; up to this, a picture keeps its size
 _PHOTO_PIXELS = 180_000  # a little more than BSDS500's
 _SHORTEST_SIDE = 300  # of a reduced panorama
+_SLIGHTEST_REDUCTION = 0.7  # a slighter one would cost more time than it saves
 
 _OBJECT_SIZE = 32  # the pixels to which a field's peak is reduced
-_PEAK_RATIO = 1.8  # of a field's peak to the mean contrast from two octaves above it
-_FAINTEST_PEAK = 4  # levels
-_FEWEST_CELLS = 5  # on a side, at the coarsest octave
+_PEAK_RATIO = 1.25  # of a field's blobs to the mean structure from two octaves above them
+_LARGEST_GRAIN = 8  # pixels; a peak this fine is texture, such as sand behind an animal
+_GRAIN_RATIO = 2.5  # so it counts only where the picture shows little else
+_FAINTEST_PEAK = 2  # levels
+_FEWEST_CELLS = 4  # on a side, at the coarsest octave
 _SAMPLES = 4096  # at each octave
+
+
+class _Octave(NamedTuple):
+    """The contrasts are root mean squares, in levels."""
+
+    size: int  # of a cell, in pixels
+    structure: float  # how far a cell's colour lies from its four neighbours'
+    blobs: float  # the part of that which is not from edges or lines
 
 
 def checked_scale(scale: object) -> Scale:
@@ -52,36 +66,50 @@ def for_picture(levels: Array, scale: Scale = AUTO) -> float:
     if prod(sides) <= _SMALL_PICTURE:
         return 1.0
     chosen = max(sqrt(_PHOTO_PIXELS / prod(sides)), _SHORTEST_SIDE / min(sides))
-    if chosen < 1 and (size := _object_size(_contrasts(levels))):
+    if chosen <= _SLIGHTEST_REDUCTION and (size := _object_size(_octaves(levels))):
         chosen = max(chosen, _OBJECT_SIZE / size)
-    return min(float(f"{chosen:.3g}"), 1.0)
+    return float(f"{chosen:.3g}") if chosen <= _SLIGHTEST_REDUCTION else 1.0
 
 
-def _contrasts(levels: Array) -> dict[int, float]:
-    """For cells of 2, 4, 8... pixels: how far a cell's colour lies from its four neighbours'."""
-    xp, totals = namespace(levels), []
-    while min(levels.shape[:2]) >= 2 * _FEWEST_CELLS - 1:
+def _octaves(levels: Array) -> list[_Octave]:
+    """For cells of 2, 4, 8... pixels."""
+    sums = []
+    while min(levels.shape[:2]) >= 2 * _FEWEST_CELLS:
         levels = halved(levels)
-        height, width = levels.shape[:2]
-        rows, columns = (1 + _sample_places() * [[height - 2], [width - 2]]).astype(np.intp)
-        places = rows * width + columns + np.array([[0], [-1], [1], [-width], [width]])
-        colors = xp.take(levels.reshape(-1, 3), beside(levels, places.ravel()), axis=0)
-        centre, *around = arrays.dense(colors, "int32").reshape(len(places), -1)
-        totals.append(xp.sum((4 * centre - sum(around)) ** 2, dtype=xp.int64))
-    mean_squares = arrays.on_host(xp.stack(totals)) / (3 * _SAMPLES)
-    return {2 << octave: sqrt(square) / 4 for octave, square in enumerate(mean_squares)}
+        sums.append(_squared_contrasts(levels))
+    on_host = arrays.on_host(arrays.dense(namespace(levels).stack(sums), "int64"))
+    contrasts = np.sqrt(on_host / (3 * _SAMPLES)).tolist()
+    return [_Octave(2 << i, *pair) for i, pair in enumerate(contrasts)]
 
 
-def _object_size(contrasts: dict[int, float]) -> int | None:
-    """The cell size at which a field's contrast peaks; None for any other picture."""
-    # Noise has the most contrast at the finest octave, and makes no peak.
-    rising = [size for size in contrasts if size > 2 and contrasts[size] > contrasts[size // 2]]
+def _squared_contrasts(cells: Array) -> Array:
+    """Those of all structure and of blobs, summed over a sample of (h, w, 3) cells."""
+    xp, (height, width) = namespace(cells), cells.shape[:2]
+    rows, columns = (1 + _sample_places() * [[height - 2], [width - 2]]).astype(np.intp)
+    places = beside(cells, rows * width + columns)
+
+    def at(down: int, across: int) -> Array:
+        colors = xp.take(cells.reshape(-1, 3), places + (down * width + across), axis=0)
+        return arrays.dense(colors, "float32")
+
+    # Of the Hessian's two bends, an edge or a line has only one. The lesser one finds blobs.
+    hessian = Hessian.of(at)
+    mean_bend = xp.abs(hessian.mean_bend)
+    lesser_bend = mean_bend - hessian.anisotropy
+    return xp.stack([xp.sum((bend / 2) ** 2) for bend in (mean_bend, lesser_bend)])
+
+
+def _object_size(octaves: list[_Octave]) -> int | None:
+    """The cell size at which a field's blobs peak; None for any other picture."""
+    # Noise is strongest at the finest octave, and makes no peak.
+    rising = [octave for finer, octave in pairwise(octaves) if octave.blobs > finer.blobs]
     if not rising:
         return None
-    peak = max(rising, key=contrasts.__getitem__)
-    coarse = [contrast for size, contrast in contrasts.items() if size >= 4 * peak]
-    if coarse and contrasts[peak] > max(_PEAK_RATIO * np.mean(coarse), _FAINTEST_PEAK):
-        return peak
+    peak = max(rising, key=lambda octave: octave.blobs)
+    coarse = [octave.structure for octave in octaves if octave.size >= 4 * peak.size]
+    ratio = _GRAIN_RATIO if peak.size <= _LARGEST_GRAIN else _PEAK_RATIO
+    if coarse and peak.blobs > max(ratio * fmean(coarse), _FAINTEST_PEAK):
+        return peak.size
     return None
 
 

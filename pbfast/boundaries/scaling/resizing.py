@@ -1,5 +1,7 @@
 """Pictures, soft maps and thin maps at another size. Each may be a batch of tensors."""
 
+from math import floor, log2
+
 import numpy as np
 
 from pbfast import arrays, decoding
@@ -9,6 +11,7 @@ from pbfast.boundaries import suppression
 
 Shape = tuple[int, int]
 
+_CUBIC_REDUCTION = 1.5  # the most that is made without antialiasing
 _FAINTEST = 1e-4  # of a resized line
 _SLACK = 0.08  # how fast a line's strength may change along it, per pixel
 
@@ -16,26 +19,30 @@ _SLACK = 0.08  # how fast a line's strength may change along it, per pixel
 def scaled(levels: Array, scale: float, engine: Engine) -> Array:
     """uint8 (H, W, 3) with its sides times `scale`.
 
-    Halving is many times quicker than any other reduction, so a cubic step takes the picture to
-    twice the wanted size, and halvings do the rest.
+    Halving is many times quicker than any other reduction, so it does most of the work. A cubic
+    step, too slight to make moiré, gives the exact size.
     """
     height, width = (max(1, round(side * scale)) for side in levels.shape[-3:-1])
-    if (height, width) == levels.shape[-3:-1]:
-        return levels
     if scale > 1:
         decoding.check_size(height, width, f"at scale {scale:g}, the image")
+    if scale > 1 / _CUBIC_REDUCTION:
         return _interpolated(levels, (height, width), cubic=True)
-    while levels.shape[-3] >= 4 * height and levels.shape[-2] >= 4 * width:
-        levels = halved(levels)
-    if scale > 0.7:  # there is little to alias
-        return _interpolated(levels, (height, width), cubic=True)
+    block = min(1 / scale / _CUBIC_REDUCTION, *levels.shape[-3:-1])
+    levels = halved(levels, floor(log2(block)))
     return halved(_interpolated(levels, (2 * height, 2 * width), cubic=True))
 
 
-def halved(levels: Array) -> Array:
-    """The means of 2x2 pixels, or nearly so along an odd side."""
-    height, width = ((side + 1) // 2 for side in levels.shape[-3:-1])
-    return _interpolated(levels, (height, width), cubic=False)
+def halved(levels: Array, times: int = 1) -> Array:
+    """The means of whole blocks of pixels. What is left over is cut from both ends."""
+    block = 2**times
+    height, width = levels.shape[-3:-1]
+    top, left = height % block // 2, width % block // 2
+    height, width = height - height % block, width - width % block
+    levels = levels[..., top : top + height, left : left + width, :]
+    for _ in range(times):
+        height, width = height // 2, width // 2
+        levels = _interpolated(levels, (height, width), cubic=False)
+    return levels
 
 
 def resized(plane: Array, shape: Shape, engine: Engine) -> Array:
