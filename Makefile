@@ -15,7 +15,7 @@ test: $(VENV)/.installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 # An OpenBLAS core type that is forced from outside would slow the NumPy contenders.
 # PEERS lists ONNX files of other detectors. ARGS goes to pytest, as in ARGS=--benchmark-compare.

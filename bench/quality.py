@@ -1,11 +1,14 @@
 """The figures of docs/quality.md.
 
 python bench/quality.py detectors BSDS500 test [--figures docs]
-python bench/quality.py variants BSDS500 val --weights fitted-on-train.npz
-python bench/quality.py back-ends BSDS500 val
+python bench/quality.py variants BSDS500 held-out
+python bench/quality.py back-ends BSDS500 held-out
+
+"held-out" is the 40 val images that the shipped weights were not trained on.
 """
 
 import argparse
+import os
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -14,14 +17,14 @@ import cv2
 import numpy as np
 from matplotlib.cbook import get_sample_data
 from matplotlib.figure import Figure
-from pbfast.boundaries.layers import LAYERS
+from skimage.color import label2rgb
+from skimage.segmentation import mark_boundaries
 
 import pbfast
 from pbfast import backends
 from pbfast.boundaries.suppression import suppress
-from pbfast.boundaries.weights import load
+from pbfast.boundaries.weights import load_weights
 from pbfast.figures.precision_recall import precision_recall
-from pbfast.scoring.truth import boundaries
 
 
 def report(name, maps, truths):
@@ -37,20 +40,28 @@ def detectors(photos, truths, weights, figures):
         "Sobel": pbfast.sobel,
         "Canny": pbfast.canny,
         "classic": partial(pbfast.pblite, combine="classic"),
-        "learned": partial(pbfast.pblite, weights=weights),
+        "default": partial(pbfast.pblite, weights=weights),
+        "accurate": partial(pbfast.pblite, weights="accurate"),
     }
     scores = {name: report(name, map(detect, photos), truths) for name, detect in each.items()}
     if not figures:
         return
     precision_recall(scores).savefig(figures / "precision-recall.png", dpi=110)
     photo = pbfast.read_image(get_sample_data("grace_hopper.jpg", asfileobj=False))
+    pb = each["default"](photo)
+    labels = pbfast.regions(photo, weights=weights)
+    pictures = {
+        "photo": photo,
+        "pblite(photo)": np.dstack([1 - (pb / 0.35).clip(max=1)] * 3),
+        "regions(photo)": mark_boundaries(
+            label2rgb(labels, photo, kind="avg", bg_label=-1), labels, (1, 1, 1)
+        ),
+    }
     figure = Figure(figsize=(15.6, 6.5), layout="constrained")
-    first, *others = figure.subplots(1, 3, subplot_kw={"xticks": [], "yticks": []})
-    first.imshow(photo)
-    first.set_title("photo", size=20)
-    for axes, name in zip(others, ("classic", "learned"), strict=True):
-        axes.imshow(each[name](photo), "gray_r", vmin=0, vmax=0.6)
-        axes.set_title(name, size=20)
+    panels = figure.subplots(1, 3, subplot_kw={"xticks": [], "yticks": []})
+    for axes, (title, picture) in zip(panels, pictures.items(), strict=True):
+        axes.imshow(picture)
+        axes.set_title(title, size=20)
     figure.savefig(figures / "example.jpg", pil_kwargs={"quality": 88})
 
 
@@ -89,26 +100,30 @@ def variants(photos, truths, weights, figures):
         ),
         "JPEG quality 30": lambda rgb: detect(compressed(rgb)),
     }
-    for gone, name in enumerate(["Tg", "Bg", "Cg"]):
+    for name, gone in {"Tg": [0], "Bg": [1], "Cg": [2], "all three": [0, 1, 2]}.items():
         versions[f"without {name}"] = partial(pbfast.pblite, weights=without(weights, gone))
     for name, version in versions.items():
         report(name, map(version, photos), truths)
 
 
 def back_ends(photos, truths, weights, figures):
+    """The native one runs the network in 8 bits, in 7 (avx2) or in floats (baseline)."""
     for name in backends.NAMES:
-        for options in ({"combine": "learned", "weights": weights}, {"combine": "classic"}):
-            detect = partial(pbfast.pblite, backend=name, **options)
-            report(f"{name}, {options['combine']}", map(detect, photos), truths)
+        detect = partial(pbfast.pblite, backend=name, weights=weights)
+        report(name, map(detect, photos), truths)
+    for instruction_set in ("avx2", "baseline"):
+        os.environ["PBFAST_ISA"] = instruction_set
+        detect = partial(pbfast.pblite, weights=weights)
+        report(backends.description(), map(detect, photos), truths)
 
 
 def without(weights, gone):
-    """Blind to one map's gradient, as the network is in a share of its training samples."""
-    (name,) = (layer.name for layer in LAYERS if layer.source == "gradients")
-    kernel, bias = weights.layers[name]
-    kernel = kernel.copy()
+    """Blind to these maps' gradients, as the network is in a share of its training samples."""
+    network = weights.network
+    (name,) = (layer.name for layer in network.architecture.layers if layer.source == "gradients")
+    kernel = network.kernels[name].copy()
     kernel.reshape(len(kernel), 3, -1)[:, gone] = 0
-    return replace(weights, layers=weights.layers | {name: (kernel, bias)})
+    return replace(weights, network=replace(network, kernels=network.kernels | {name: kernel}))
 
 
 if __name__ == "__main__":
@@ -120,12 +135,15 @@ if __name__ == "__main__":
     parser.add_argument("--weights")
     parser.add_argument("--figures", type=Path)
     arguments = parser.parse_args()
-    paths = sorted(arguments.bsds.glob(f"images/{arguments.split}/*.jpg"))
-    mats = [arguments.bsds / "groundTruth" / arguments.split / f"{path.stem}.mat" for path in paths]
+    split = "val" if arguments.split == "held-out" else arguments.split
+    paths = sorted(arguments.bsds.glob(f"images/{split}/*.jpg"))
+    if arguments.split == "held-out":  # as in recipe/weights.py
+        paths = [path for i, path in enumerate(paths) if i % 5 < 2]
+    mats = [arguments.bsds / "groundTruth" / split / f"{path.stem}.mat" for path in paths]
     print("| | ODS | OIS | AP | threshold |")
     tables[arguments.table](
         [*map(pbfast.read_image, paths)],
-        [*map(boundaries, mats)],
-        load(arguments.weights),
+        mats,
+        load_weights(arguments.weights),
         arguments.figures,
     )

@@ -1,3 +1,4 @@
+import ast
 import re
 import shutil
 from pathlib import Path
@@ -22,6 +23,26 @@ def holds_a_result(value):
     return isinstance(value, Figure) or (hasattr(value, "shape") and value.any())
 
 
+def computed_names(code):
+    """Those that come from a call of pbfast, other than reading a file, or from such names."""
+    names = set()
+    for node in ast.parse(code).body:
+        if isinstance(node, ast.Assign):
+            calls = set(re.findall(r"pbfast\.(\w+)", ast.unparse(node.value))) - {"read_image"}
+            if calls or names & names_in(node.value):
+                names |= names_in(*node.targets)
+    return names
+
+
+def names_in(*nodes):
+    return {part.id for node in nodes for part in ast.walk(node) if isinstance(part, ast.Name)}
+
+
+def test_an_examples_inputs_do_not_count_as_results():
+    code = "a = pbfast.read_image(p); b = a.mean(2); c = pbfast.pblite(b); d, e = c > 0.1"
+    assert computed_names(code) == {"c", "d", "e"}
+
+
 @pytest.mark.parametrize("code", EXAMPLES)
 def test_an_example_runs_and_computes_something(
     code, photo_path, shapes_folder, tmp_path, monkeypatch
@@ -33,7 +54,7 @@ def test_an_example_runs_and_computes_something(
         PIL.Image.fromarray(np.eye(600, 512, dtype=bool)).save(name)
     names = {}
     exec(code, names)
-    assert any(holds_a_result(value) for name, value in names.items() if name != "__builtins__")
+    assert any(holds_a_result(names[name]) for name in computed_names(code))
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -32,12 +32,15 @@ def test_back_ends_agree_end_to_end(backend, photo, combine):
     assert np.corrcoef(got.ravel(), want.ravel())[0, 1] > 0.995
 
 
-@pytest.mark.parametrize("combine", ["classic"])
-def test_memory_stays_within_32_bytes_a_pixel(photo_path, combine):
+@pytest.mark.parametrize("combine", ["classic", "learned"])
+@pytest.mark.parametrize("wide", [False, True])
+def test_memory_stays_within_32_bytes_a_pixel(photo_path, combine, wide):
     def peak(rows):
         image = np.tile(pbfast.read_image(photo_path), (rows, 1, 1))
+        if wide:
+            image = image.reshape(-1, 128, 3).swapaxes(0, 1).copy()
         tracemalloc.start()
-        pbfast.pblite(image, combine=combine, threads=2)
+        pbfast.pblite(image, combine=combine, scale=1, threads=2)
         _, most = tracemalloc.get_traced_memory()
         tracemalloc.stop()
         return most
