@@ -1,5 +1,6 @@
 """NumPy arrays and torch tensors behind one set of functions, the array API standard."""
 
+from functools import lru_cache
 from importlib import import_module
 from typing import Any
 
@@ -22,10 +23,29 @@ def beside(array: Array, values: Array) -> Array:
     """The values as the same kind of array, on the same device."""
     if not is_tensor(array):
         return on_host(values)
+    if not fits(array, values):
+        values = on_host(values).astype(np.float32)
     if not is_tensor(values):  # torch shares only writable memory with forward strides
         values = np.require(values, values.dtype.newbyteorder("="), ["C", "W", "A"])
         values = values.copy() if min(values.strides, default=0) < 0 else values
     return namespace(array).asarray(values, device=array.device)
+
+
+def constant(array: Array, values: Array) -> Array:
+    """Like `beside`, for a small table that is only read: it goes to a device once."""
+    if not is_tensor(array) or is_tensor(values):
+        return beside(array, values)
+    return _uploaded(array.device, values.tobytes(), values.dtype, values.shape)
+
+
+def fits(array: Array, values: Array) -> bool:
+    """Whether the array's device has the values' dtype."""
+    return has_float64(array) or dtype_name(values) != "float64"
+
+
+def has_float64(array: Array) -> bool:
+    """Apple's GPUs have nothing wider than float32."""
+    return not getattr(array, "is_mps", False)
 
 
 def on_host(array: Array) -> NDArray[Any]:
@@ -49,10 +69,15 @@ def dense(array: Array, dtype: str) -> Array:
     return np.require(array, dtype, ["C", "A"])
 
 
-def widened(array: Array) -> Array:
-    """A copy in float64, or in float32 on Apple's GPUs, which have nothing wider."""
+def widest(array: Array) -> Any:
+    """The widest floating-point dtype on the array's device."""
     xp = namespace(array)
-    return xp.astype(array, xp.float32 if getattr(array, "is_mps", False) else xp.float64)
+    return xp.float64 if has_float64(array) else xp.float32
+
+
+def widened(array: Array) -> Array:
+    """A copy in the `widest` dtype."""
+    return namespace(array).astype(array, widest(array))
 
 
 def is_floating(array: Array) -> bool:
@@ -63,11 +88,18 @@ def dtype_name(array: Array) -> str:
     return str(array.dtype if is_tensor(array) else array.dtype.name).removeprefix("torch.")
 
 
-def mirror(indices: NDArray[np.intp], size: int) -> NDArray[np.intp]:
+def mirror(indices: Array, size: int | Array) -> Array:
     """Indices reflected into range about the end pixels, as often as it takes."""
-    period = max(2 * size - 2, 1)
-    folded: NDArray[np.intp] = np.minimum(indices % period, -indices % period)
-    return folded
+    last = size - 1
+    period = 2 * last + (last == 0)
+    return last - abs(abs(indices) % period - last)
+
+
+@lru_cache(256)
+def _uploaded(device: Any, data: bytes, dtype: np.dtype[Any], shape: tuple[int, ...]) -> Array:
+    torch = import_module("torch")
+    with torch.inference_mode(False):
+        return beside(torch.empty(0, device=device), np.frombuffer(data, dtype).reshape(shape))
 
 
 def _torch_dtype(name: str) -> Any:

@@ -53,7 +53,7 @@ def real_array(value: ArrayLike, name: str, dimensions: Collection[int]) -> Arra
 
 def extent(array: Array, name: str) -> tuple[float, float]:
     """The lowest and the highest value, which must be finite."""
-    low, high = float(array.min()), float(array.max())
+    low, high = map(float, arrays.namespace(array).stack([array.min(), array.max()]).tolist())
     if not np.isfinite([low, high]).all():
         raise ValueError(f"{name} contains NaN or infinity")
     return low, high

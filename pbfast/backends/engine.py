@@ -45,6 +45,14 @@ class Engine:
         """A user's array or tensor, as the kernels take it."""
         return arrays.on_host(array)
 
+    def own_if_exact(self, array: Array) -> Array:
+        """Like `own`, but values that the device would round stay on the host for now."""
+        return self.own(array)
+
+    def with_room(self, step: Callable[["Engine"], _T], pixels: int) -> _T:
+        """A step on so many pixels. Where memory may be scarce, it is tried in smaller parts."""
+        return step(self)
+
     def run(self, *tasks: Task) -> None:
         threads.run(tasks, self.threads)
 

@@ -1,23 +1,22 @@
 """The kernels that are the same array operations in NumPy and in torch, with any batch axes."""
 
 from abc import ABC, abstractmethod
+from math import prod
 
 import numpy as np
-from numpy.typing import NDArray
 
 from pbfast import arrays
-from pbfast.arrays import Array, beside, mirror, namespace
+from pbfast.arrays import Array, beside, constant, mirror, namespace
+from pbfast.backends import formulas
 from pbfast.backends.protocol import DiscOutlines, Floats, Indices, SeparableBank, SpectralBank
 
-LUMA = 0.299, 0.587, 0.114
-# From linear sRGB, relative to white: X, Y and Z are green, plus these times the excess over it
-# of red and of blue.
-TO_XYZ = (0.433953, 0.189828), (0.212671, 0.072169), (0.017758, 0.872766)
-TIE = 1.0002  # squared magnitudes this close count as equal
+_START_WEIGHT = 1e-9  # of a seed among its points: it only keeps a centre without any in place
 
 
 class PortableKernels(ABC):
     """`protocol.Backend` says what each public method computes."""
+
+    most_values: int = 1 << 21  # in an array whose size also grows with the number of labels
 
     @abstractmethod
     def correlate(self, plane: Array, bank: SeparableBank, rows: Indices, out: Array) -> None: ...
@@ -34,15 +33,10 @@ class PortableKernels(ABC):
     def color_planes(self, rgb: Array, tones: Floats, lab: bool, out: Array) -> None:
         xp = namespace(rgb)
         levels = xp.moveaxis(xp.astype(rgb, xp.int32), -1, 0)
-        encoded, color = (tone[levels] for tone in beside(rgb, tones))
-        out[..., 0, :, :] = sum(share * c for share, c in zip(LUMA, encoded, strict=True))
-        if lab:
-            red, green, blue = color[0] - color[1], color[1], color[2] - color[1]
-            xyz = xp.stack([green + r * red + b * blue for r, b in TO_XYZ])
-            root = xp.abs(xyz) ** (1 / 3)
-            x, y, z = xp.where(xyz > 216 / 24389, root, xyz * (841 / 108) + 4 / 29)
-            color = xp.stack([1.16 * y - 0.16, 10 * (x - y), 4 * (y - z)])
-        out[..., 1:, :, :] = xp.moveaxis(color, 0, -3)
+        encoded, color = (list(tone[levels]) for tone in constant(rgb, tones))
+        planes = [formulas.luma(encoded), *(formulas.lab(xp, color) if lab else color)]
+        for i, plane in enumerate(planes):
+            out[..., i, :, :] = plane
 
     def correlate_blocks(self, plane: Array, bank: SpectralBank, top: int, out: Array) -> None:
         forward, taps, inverse = (beside(plane, matrix) for matrix in bank)
@@ -67,64 +61,68 @@ class PortableKernels(ABC):
         out[...] = labels.reshape(out.shape)
 
     def nearest(self, points: Array, centres: Array, out: Array) -> None:
-        out[...] = _nearest(points, centres)
+        for part in self._parts(points, centres):
+            out[..., part] = formulas.nearest(namespace(points), points[..., part, :], centres)
 
-    def seed_centres(self, points: Array, sample: Indices, draws: Floats, centres: Array) -> int:
-        xp = namespace(points)
-        x, shares = points[..., beside(points, sample), :], beside(points, draws)
-        distances = xp.full_like(x[..., None, :, 0], xp.inf)
-        candidates, found = x[..., :1, :], xp.ones_like(x[..., 0, 0], dtype=xp.int32)
-        for c in range(min(centres.shape[-2], len(sample))):
-            if c:
-                running = xp.cumulative_sum(arrays.widened(distances), axis=-1)
-                found = found + (running[..., 0, -1] > 0)
-                drawn = xp.sum(running <= shares[c, :, None] * running[..., -1:], axis=-1)
-                candidates = xp.take_along_axis(x, drawn[..., None] % len(sample), axis=-2)
-            gaps = x[..., None, :, :] - candidates[..., None, :]
-            trials = xp.minimum(distances, xp.sum(gaps * gaps, axis=-1))
-            best = xp.argmin(xp.sum(arrays.widened(trials), axis=-1), axis=-1)[..., None, None]
-            centres[..., c : c + 1, :] = xp.take_along_axis(candidates, best, axis=-2)
-            distances = xp.take_along_axis(trials, best, axis=-2)
-        return int(xp.min(found))
+    def seed_centres(self, points: Array, sample: Indices, draws: Floats, centres: Array) -> Array:
+        xp, wide = namespace(points), arrays.widest(points)
+        # The axes are the image, the candidate, the point and the dimension.
+        x = points[..., beside(points, sample), :].reshape(-1, len(sample), points.shape[-1])
+        images = xp.arange(len(x), device=x.device)[:, None]
+        seeds, totals = [x[:, :1, None]], []
+        distances = _squared_lengths(x[:, None] - seeds[0])
+        for shares in beside(points, draws)[1 : min(centres.shape[-2], len(sample)), :, None]:
+            running = distances.cumsum(-1, dtype=wide)
+            totals.append(running[..., -1:])
+            drawn = (running[..., :-1] <= shares * totals[-1]).sum(-1)
+            candidates = x[images, drawn][:, :, None]
+            trials = xp.minimum(distances, _squared_lengths(x[:, None] - candidates))
+            best = trials.sum(-1, dtype=wide).argmin(-1)[:, None]
+            seeds.append(candidates[images, best])
+            distances = trials[images, best]
+        filled = centres[..., : len(seeds), :]
+        filled[...] = xp.concat(seeds, axis=1).reshape(filled.shape)
+        # A seed is new only if some point was still away from all the earlier ones.
+        found = (xp.concat([xp.ones_like(distances[..., :1]), *totals], axis=1) > 0).sum(1)
+        return arrays.on_host(found).reshape(points.shape[:-2])[()]
 
     def minibatches(
         self, points: Array, order: Indices, batch: int, memory: float, centres: Array
     ) -> None:
         xp = namespace(points)
-        indices, numbers = beside(points, order), beside(points, np.arange(centres.shape[-2]))
-        counts = xp.zeros_like(centres[..., :1])
+        numbers = xp.arange(centres.shape[-2], device=points.device)[:, None]
+        origin = centres.mean(-2)[..., None, :]
+        # With a last coordinate of 1, a sum of points ends in their number.
+        means = _with_ones(centres - origin)
+        sums = _START_WEIGHT * means
+        drawn = _with_ones(points[..., beside(points, order), :] - origin)
         for first in range(0, len(order), batch):
-            x = points[..., indices[first : first + batch], :]
-            labels = _nearest(x, centres)
-            members = xp.astype(labels[..., None, :] == numbers[:, None], xp.float32)
-            counts += xp.sum(members, axis=-1, keepdims=True)
-            gaps = x - xp.take_along_axis(centres, labels[..., None], axis=-2)
-            centres += members @ gaps / counts.clip(min=1)
-            counts *= memory
+            x = drawn[..., first : first + batch, :]
+            halves = _squared_lengths(means[..., :-1])[..., None, :] / 2
+            for part in self._parts(x, centres):
+                labels = (halves - x[..., part, :-1] @ means[..., :-1].mT).argmin(-1)
+                members = xp.astype(labels[..., None, :] == numbers, xp.float32)
+                sums += members @ x[..., part, :]
+            means = sums / sums[..., -1:]
+            sums *= memory
+        centres[...] = means[..., :-1] + origin
+
+    def _parts(self, points: Array, centres: Array) -> list[slice]:
+        """Of the points, so that their distances to all centres fit in memory."""
+        step = max(self.most_values // (prod(points.shape[:-2]) * centres.shape[-2]), 1)
+        return [slice(first, first + step) for first in range(0, points.shape[-2], step)]
 
     def ridges(
         self, planes: Array, bank: SeparableBank, floor: float, top: int, out: Array
     ) -> None:
-        rows = mirror(np.arange(top - 1, top + out.shape[-2] + 1), planes.shape[-2])
-        gradients = arrays.empty(planes, (*planes.shape[:-2], 2, len(rows), out.shape[-1]))
+        height, width = planes.shape[-2:]
+        rows = mirror(np.arange(top - 1, top + out.shape[-2] + 1), height)
+        derivatives = arrays.empty(planes, (*planes.shape[:-2], 2, len(rows), width))
         for c in range(planes.shape[-3]):
-            self.correlate(planes[..., c, :, :], bank, rows, gradients[..., c, :, :, :])
-        self._thin(gradients, floor, out)
-
-    def _thin(self, gradients: Array, floor: float, out: Array) -> None:
-        """The ridges of (C, 2, rows, W) gradients, which have a row of margin above and below."""
-        xp, width = namespace(out), out.shape[-1]
-        square_x, square_y = xp.moveaxis(xp.sum(gradients * gradients, axis=-4), -3, 0)
-        slopes = xp.sum(gradients * xp.abs(gradients), axis=-4)[..., 1:-1, :]
-        energy = (square_x + square_y)[..., beside(out, mirror(np.arange(-1, width + 1), width))]
-        here = energy[..., 1:-1, 1:-1]
-        along_x = (square_x >= square_y)[..., 1:-1, :]
-        before = xp.where(along_x, energy[..., 1:-1, :-2], energy[..., :-2, 1:-1])
-        after = xp.where(along_x, energy[..., 1:-1, 2:], energy[..., 2:, 1:-1])
-        rising = xp.where(along_x, slopes[..., 0, :, :], slopes[..., 1, :, :]) > 0
-        up, down = xp.where(rising, after, before), xp.where(rising, before, after)
-        kept = (here > up * TIE) & (here * TIE >= down) & (here >= floor**2)
-        out[...] = xp.sqrt(here.clip(max=1)) * kept
+            self.correlate(planes[..., c, :, :], bank, rows, derivatives[..., c, :, :, :])
+        padded = derivatives[..., constant(out, mirror(np.arange(-1, width + 1), width))]
+        along_x, along_y = padded[..., 0, :, :], padded[..., 1, :, :]
+        out[...] = formulas.ridges(namespace(out), along_x, along_y, floor)
 
     def half_disc_gradient(self, labels: Array, discs: DiscOutlines, top: int, out: Array) -> None:
         xp = namespace(out)
@@ -145,16 +143,7 @@ class PortableKernels(ABC):
         out[wanted] *= (xp.mean(xp.max(chi, axis=1), axis=0) / len(discs.radii)).clip(max=1)
 
     def peaks(self, values: Array, floor: float, slack: float, top: int, out: Array) -> None:
-        xp = namespace(values)
-        # The rise over each neighbour, along x and along y.
-        before, after = (xp.stack([xp.zeros_like(values)] * 2) for _ in range(2))
-        for rise, beyond in ((before, slice(None, -2)), (after, slice(2, None))):
-            rise[0, ..., 1:-1] = values[..., 1:-1] - values[..., beyond]
-            rise[1, ..., 1:-1, :] = values[..., 1:-1, :] - values[..., beyond, :]
-        bend, slope = before + after, xp.abs(before - after) / 2
-        crest = (before > 0) & (after >= 0) & (4 * bend > xp.abs(xp.flip(bend, axis=0)))
-        crest &= bend + slack > xp.flip(slope, axis=0)
-        kept = values.clip(max=1) * ((crest[0] | crest[1]) & (values >= floor))
+        kept = formulas.peaks(namespace(values), values, floor, slack)
         out[...] = kept[..., top : top + out.shape[-2], :]
 
 
@@ -163,15 +152,15 @@ def column_pass(plane: Array, bank: SeparableBank, rows: Indices) -> Array:
     (_, height), (_, width) = bank.columns.shape, bank.rows.shape
     ys = mirror(rows[:, None] + np.arange(height) - height // 2, plane.shape[-2])
     xs = mirror(np.arange(plane.shape[-1] + width - 1) - width // 2, plane.shape[-1])
-    windows = plane[..., beside(plane, ys), :]
-    return (beside(plane, bank.columns[bank.sources]) @ windows)[..., beside(plane, xs)]
+    windows = plane[..., constant(plane, ys), :]
+    return (constant(plane, bank.columns[bank.sources]) @ windows)[..., constant(plane, xs)]
 
 
 def window(labels: Array, reach: int, top: int, rows: int) -> Array:
     """A band of maps with a mirrored margin."""
     ys = mirror(np.arange(top - reach, top + rows + reach), labels.shape[-2])
     xs = mirror(np.arange(-reach, labels.shape[-1] + reach), labels.shape[-1])
-    return labels[..., beside(labels, ys), :][..., beside(labels, xs)]
+    return labels[..., constant(labels, ys), :][..., constant(labels, xs)]
 
 
 def count_type(discs: DiscOutlines) -> np.dtype[np.signedinteger]:
@@ -179,14 +168,10 @@ def count_type(discs: DiscOutlines) -> np.dtype[np.signedinteger]:
     return np.min_scalar_type(-discs.wedge_area - 1)
 
 
-def _nearest(points: Array, centres: Array) -> NDArray[np.intp]:
+def _squared_lengths(vectors: Array) -> Array:
+    return (vectors * vectors).sum(-1)
+
+
+def _with_ones(points: Array) -> Array:
     xp = namespace(points)
-    origin = xp.mean(centres, axis=-2, keepdims=True)
-    moved = centres - origin
-    sizes = xp.sum(moved * moved, axis=-1)
-    # A spare centre repeats the one before it, and must not win by rounding.
-    sizes[..., 1:][xp.all(centres[..., 1:, :] == centres[..., :-1, :], axis=-1)] = xp.inf
-    scores = (points - origin) @ (-2 * moved.mT)
-    scores += sizes[..., None, :]
-    labels: NDArray[np.intp] = xp.argmin(scores, axis=-1)
-    return labels
+    return xp.concat([points, xp.ones_like(points[..., :1])], axis=-1)

@@ -103,12 +103,14 @@ class Backend(Protocol):
     def nearest(self, points: Array, centres: Array, out: Array, /) -> None:
         """Label each of the (N, D) points with the nearest of the (k, D) centres."""
 
-    def seed_centres(self, points: Array, sample: Indices, draws: Floats, centres: Array, /) -> int:
+    def seed_centres(
+        self, points: Array, sample: Indices, draws: Floats, centres: Array, /
+    ) -> Array:
         """Greedy k-means++ over points[sample], from its first point.
 
         Row c of `draws` holds a uniform number for each candidate for centre c. Returns how many
-        centres are filled: fewer than k if the sample (of any image in a batch) runs out of
-        distinct points.
+        centres are filled: fewer than k if the sample runs out of distinct points. For a batch,
+        that is a NumPy array with a number for each image.
         """
 
     def minibatches(

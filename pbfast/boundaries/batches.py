@@ -1,7 +1,10 @@
 """Running a step on whatever a user holds, and giving its results back in kind."""
 
+import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
+from math import prod
 from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar, cast, overload
 
 import numpy as np
@@ -74,14 +77,28 @@ def on_levels(
 
     With them comes the mask of the pixels that have no data, if there are any.
     """
+    _warn_of_lost_gradients(image)
 
-    def piece(pixels: Array, engine: Engine) -> _T:
-        return step(eight_bit(engine.own(pixels), known), engine)
+    def levels_of(pixels: Array) -> Array:
+        return engine.own(eight_bit(engine.own_if_exact(pixels), known))
+
+    def on_piece(pixels: Array, engine: Engine) -> _T:
+        return step(levels_of(pixels), engine)
 
     with engine.active():
         pixels, no_data = images.pixels_and_no_data(image, bgr)
         if pixels.ndim == 4:
-            return engine.over_batch(piece, pixels), no_data
-        levels = eight_bit(engine.own(pixels), known)
+            return engine.over_batch(on_piece, pixels), no_data
+        levels = levels_of(pixels)
         del pixels  # a decoded file is not held through the step
-        return [step(levels, engine)], no_data
+        return [engine.with_room(partial(step, levels), prod(levels.shape[:2]))], no_data
+
+
+def _warn_of_lost_gradients(image: Any) -> None:
+    wants_gradients = arrays.is_tensor(image) and image.requires_grad
+    if wants_gradients and arrays.namespace(image).is_grad_enabled():
+        warnings.warn(
+            "this tensor requires gradients, but the map will have none: use "
+            "pbfast.nn.Boundaries for a loss, or pass image.detach()",
+            stacklevel=5,  # the caller of `pblite`, `stages`, `sobel` or `canny`
+        )

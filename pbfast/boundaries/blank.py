@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pbfast.backends.portable import LUMA
+from pbfast.backends.formulas import LUMA
 
 WIDEST = 85  # levels; with more, the stretch leaves a step of one level too weak to be a boundary
 LOUDEST_NOISE = 32  # levels between pixels that are two rows apart; more is part of a picture

@@ -1,7 +1,9 @@
 """Minibatch k-means (Sculley 2010) from greedy k-means++ seeds."""
 
+from typing import NamedTuple
+
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from pbfast import arrays, backends, checks
 from pbfast.arrays import Array, beside, namespace
@@ -14,6 +16,11 @@ _STEPS = 10
 _MEMORY = 0.5  # early batches were assigned to poor centres, so their weight fades
 _CANDIDATES = 3
 _VALUES_A_PIXEL = 16  # for cutting a pass over the points into bands
+
+
+class Fit(NamedTuple):
+    centres: Array
+    is_plain: NDArray[np.bool_]  # fewer than k distinct points were seen; for each set of a batch
 
 
 def kmeans(
@@ -29,44 +36,55 @@ def kmeans(
     With fewer than k distinct points, the spare centres repeat the last and label nothing.
     """
     engine = backends.choose(backend, threads, data=points)
-    given = engine.own(checks.real_array(points, "points", [1, 2]))
+    given = engine.own_if_exact(checks.real_array(points, "points", [1, 2]))
     given = given.reshape(len(given), -1)
     k = checks.integer(k, "k", 1, MAX_LABELS)
-    rng = np.random.default_rng(checks.integer(seed, "seed", 0))
-    with engine.active():
-        x, origin, scale = _conditioned(given, engine)
-        centres = fit_centres(x, k, rng, engine, effort=3)
+    seed = checks.integer(seed, "seed", 0)
+
+    def cluster(engine: Engine) -> tuple[Array, Array]:
+        centres, _ = fit_centres(x, k, np.random.default_rng(seed), engine, effort=3)
         labels = arrays.empty(x, (len(x),), "uint16")
         engine.in_bands(lambda i: engine.kernels.nearest(x[i], centres, labels[i]), (len(x), 1))
-    centres = arrays.dense(filled(centres, k) * scale + origin, "float32")
+        return centres, labels
+
+    with engine.active():
+        x, origin, scale = _conditioned(given, engine)
+        x = engine.own(x)
+        centres, labels = engine.with_room(cluster, len(x) * k)
+    centres = arrays.dense(beside(given, filled(centres, k)) * scale + origin, "float32")
     return beside(points, centres), beside(points, arrays.dense(labels, "int32"))
 
 
 def fit_centres(
     points: Array, k: int, rng: np.random.Generator, engine: Engine, effort: int = 1
-) -> Array:
+) -> Fit:
     """Up to k centres for (N, D) points; fewer only if there are fewer distinct points.
 
-    For a batch, fewer mean that one of its sets of points must be fitted alone.
+    Each set of a batch gets k, but those of a plain set may miss its rare points.
     """
     *sets, n, dimensions = points.shape
     batch = effort * max(_MIN_BATCH, _BATCH_PER_CENTRE * k)
     draws = rng.random((k, _CANDIDATES * effort), np.float32)
-    centres = arrays.empty(points, (*sets, k, dimensions))
+    # Centres that are never seeded, for want of points, repeat the first point.
+    first = namespace(points).broadcast_to(points[..., :1, :], (*sets, k, dimensions))
+    centres = arrays.dense(arrays.copy(first), "float32")
     sample = _draw(n, batch, rng)
-    while (found := engine.kernels.seed_centres(points, sample, draws, centres)) < k:
+    found = engine.kernels.seed_centres(points, sample, draws, centres)
+    while not sets and found < k:
         # The sample ran out of distinct points, so rare ones can have centres of their own.
-        if sets or not len(missed := _off_centre(points, centres[:found], sample, engine)):
-            return centres[..., :found, :]
+        missed = _off_centre(points, centres[:found], sample, engine)
+        if not len(missed):
+            return Fit(centres[:found], np.array(True))
         more = missed[beside(points, _draw(len(missed), batch, rng))]
         sample = np.union1d(sample, arrays.on_host(more))
+        found = engine.kernels.seed_centres(points, sample, draws, centres)
     steps = _STEPS * effort
     if n > batch:
         order = rng.integers(n, size=steps * batch, dtype=np.intp)
     else:
         order, batch = np.tile(sample, steps), n
     engine.kernels.minibatches(points, order, batch, _MEMORY, centres)
-    return centres
+    return Fit(centres, np.asarray(found < k))
 
 
 def filled(centres: Array, k: int) -> Array:

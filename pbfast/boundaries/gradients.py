@@ -2,7 +2,8 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from functools import lru_cache
+from functools import lru_cache, partial
+from math import prod
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -55,8 +56,10 @@ def half_disc_gradient(
     engine = backends.choose(backend, threads, data=labels)
     discs = outlines(*checked_discs(radii, orientations))
     with engine.active():
-        numbered = _numbered(engine.own(checks.real_array(labels, "labels", [2])))
-        return arrays.beside(labels, everywhere(numbered, discs, engine))
+        given = engine.own_if_exact(checks.real_array(labels, "labels", [2]))
+        numbered = engine.own(_numbered(given))
+        chi = engine.with_room(partial(everywhere, numbered, discs), prod(numbered.shape))
+        return arrays.beside(labels, chi)
 
 
 def everywhere(labels: Array, discs: DiscOutlines, engine: Engine) -> Array:

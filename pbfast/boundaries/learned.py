@@ -16,7 +16,7 @@ from pbfast.boundaries.weights import View, Weights
 from pbfast.convnet.designs import FEATURE_STEP
 from pbfast.extensions import require
 
-_SOBEL = separable([[1, 2, 1], [-1, 0, 1]], [[-1, 0, 1], [1, 2, 1]], [0, 1], np.eye(2))
+SOBEL = separable([[1, 2, 1], [-1, 0, 1]], [[-1, 0, 1], [1, 2, 1]], [0, 1], np.eye(2))
 _IMAGE = -3, -2, -1
 
 
@@ -44,9 +44,7 @@ def probabilities(signals: Signals, weights: Weights, engine: Engine) -> Array:
             out[..., rows, :] *= 1 + weights.canny_boost * canny[..., rows, :]
 
         engine.in_shares(boost, out.shape)
-    flat = _is_flat(signals.levels)
-    if flat.any():
-        out[flat] = 0  # whatever the weights make of a flat image's borders
+    _blank_flat_images(out, signals.levels)  # whatever the weights make of their borders
     return out
 
 
@@ -103,7 +101,7 @@ def _edges(signals: Signals, engine: Engine, rows: slice, columns: slice) -> Arr
     def band(part: slice) -> None:
         for i in range(3):
             pair = out[..., 2 * i : 2 * i + 2, part, :]
-            engine.kernels.correlate(planes[..., 1 + i, :, :], _SOBEL, indices[part], pair)
+            engine.kernels.correlate(planes[..., 1 + i, :, :], SOBEL, indices[part], pair)
 
     if len(indices):
         engine.in_shares(band, (*batch, len(indices), width))
@@ -113,15 +111,14 @@ def _edges(signals: Signals, engine: Engine, rows: slice, columns: slice) -> Arr
 
 
 def _features(name: str, levels: Array, engine: Engine) -> Array:
-    for module in ("torch", "timm"):
-        require(module, 'weights="accurate"', "torch")
+    require("torch", 'weights="accurate"', "torch")
     from pbfast.convnet import backbone
 
     return arrays.beside(levels, backbone.features_of_levels(name, levels, engine.library_threads))
 
 
-def _is_flat(levels: Array) -> Array:
-    """For each image, whether it has one colour. A few pixels settle that for most."""
-    xp, corner = namespace(levels), levels[..., :1, :1, :]
-    flat = xp.all(levels[..., ::32, ::32, :] == corner, axis=_IMAGE)
-    return xp.all(levels == corner, axis=_IMAGE) if flat.any() else flat
+def _blank_flat_images(maps: Array, levels: Array) -> None:
+    """On the host a few pixels rule most images out. A GPU would lose more by the wait."""
+    corner = levels[..., :1, :1, :]
+    if arrays.is_tensor(levels) or (levels[::32, ::32] == corner).all():
+        maps *= (levels != corner).any(_IMAGE)[..., None, None]

@@ -3,10 +3,10 @@
 import numpy as np
 
 from pbfast import arrays
-from pbfast.arrays import Array, beside, namespace
+from pbfast.arrays import Array, beside, constant, namespace
 from pbfast.backends import Engine
 from pbfast.backends.protocol import Indices, SeparableBank
-from pbfast.boundaries.clustering import filled, fit_centres
+from pbfast.boundaries.clustering import Fit, filled, fit_centres
 
 TEXTONS = 0
 BRIGHTNESS = 1
@@ -29,13 +29,16 @@ def fit(
     def fit_map(planes: Array, which: int) -> Array:
         rng, k = np.random.default_rng((seed, which)), clusters[which]
         if which == TEXTONS:
-            centres = _fit_textons(planes[..., 0, :, :], bank, k, rng, engine)
+            centres, is_plain = _fit_textons(planes[..., 0, :, :], bank, k, rng, engine)
         else:
-            centres = fit_centres(_points(planes[..., _CHANNELS[which], :, :]), k, rng, engine)
-        if planes.ndim == 3 or centres.shape[-2] == k:
-            return centres
-        # An image of the batch is plain, and needs a search of its own.
-        return namespace(planes).stack([filled(fit_map(one, which), k) for one in planes])
+            points = _points(planes[..., _CHANNELS[which], :, :])
+            centres, is_plain = fit_centres(points, k, rng, engine)
+        if planes.ndim == 4 and is_plain.any():
+            # A plain image needs a search of its own for rare values, which a flat one lacks.
+            is_varied = (planes != planes[..., :1, :1]).reshape(len(planes), -1).any(1)
+            for i in np.flatnonzero(is_plain & arrays.on_host(is_varied * 1)):
+                centres[i] = filled(fit_map(planes[i], which), k)
+        return centres
 
     return engine.map(lambda which: fit_map(planes, which), MAPS)
 
@@ -46,7 +49,7 @@ def assign(
     """The three maps at every `step`-th row and column: (3, H / step, W / step) labels."""
     grey, sampled = planes[..., 0, :, :], planes[..., ::step, ::step]
     *batch, _, height, width = sampled.shape
-    centres = [engine.own(some) for some in centres]
+    centres = [constant(planes, some) for some in centres]
     labels = arrays.empty(planes, (*batch, 3, height, width), "uint16")
 
     def band(rows: slice) -> None:
@@ -63,23 +66,23 @@ def assign(
 
 def _fit_textons(
     grey: Array, bank: SeparableBank, k: int, rng: np.random.Generator, engine: Engine
-) -> Array:
+) -> Fit:
     *batch, height, width = grey.shape
 
-    def fit_on(rows: Indices) -> Array:
+    def fit_on(rows: Indices) -> Fit:
         responses = arrays.empty(grey, (*batch, len(bank.mix), len(rows), width))
         engine.kernels.correlate(grey, bank, rows, responses)
         return fit_centres(_points(responses), k, rng, engine)
 
     count = max(_SAMPLE_ROWS, _SAMPLE_PIXELS // width)
     rows = np.arange(height)[_spread(height, count, rng)]
-    centres = fit_on(rows)
-    if batch or len(centres) == k or len(rows) == height:
-        return centres
+    found = fit_on(rows)
+    if batch or not found.is_plain or len(rows) == height:
+        return found
     # Those rows are plain, but a small object may lie between them.
     (changes,) = namespace(grey).nonzero((grey[1:] != grey[:-1]).any(1))
     more = changes[beside(grey, _spread(len(changes), count, rng))]
-    return fit_on(np.union1d(rows, arrays.on_host(more))) if len(more) else centres
+    return fit_on(np.union1d(rows, arrays.on_host(more))) if len(more) else found
 
 
 def _points(planes: Array) -> Array:

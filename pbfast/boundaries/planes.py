@@ -19,7 +19,7 @@ COLOR_SPACES = ("lab", "rgb")
 _ENCODED = np.arange(256) / 255
 _LINEAR = np.where(_ENCODED > 0.04045, ((_ENCODED + 0.055) / 1.055) ** 2.4, _ENCODED / 12.92)
 # In both spaces, black and white are 1 apart.
-_TONES = {
+TONES = {
     "lab": np.array([_ENCODED, _LINEAR], np.float32),
     "rgb": np.array([_ENCODED, _ENCODED / 3**0.5], np.float32),
 }
@@ -61,7 +61,7 @@ def for_display(pixels: NDArray[Any]) -> NDArray[np.uint8]:
 def level_planes(levels: Array, color_space: str, engine: Engine) -> Array:
     """(..., 4, H, W) from uint8 (..., H, W, 3), as it is: grey in [0, 1], then three colours."""
     *batch, height, width, _ = levels.shape
-    table = _TONES[checks.one_of(color_space, COLOR_SPACES, "color_space")]
+    table = TONES[checks.one_of(color_space, COLOR_SPACES, "color_space")]
     planes = arrays.empty(levels, (*batch, 4, height, width))
 
     def band(rows: slice) -> None:

@@ -7,9 +7,9 @@ from pbfast.arrays import Array
 from pbfast.backends import Engine
 from pbfast.boundaries.convolution import separable
 
-_FLOOR = 0.01
-_SLACK = 0.08  # how fast a ridge may rise or fall along its length, per pixel
-_BLUR = separable([[0.25, 0.5, 0.25]], [[0.25, 0.5, 0.25]], [0], [[1]])
+FLOOR = 0.01
+SLACK = 0.08  # how fast a ridge may rise or fall along its length, per pixel
+BLUR = separable([[0.25, 0.5, 0.25]], [[0.25, 0.5, 0.25]], [0], [[1]])
 _BELL = np.array([1, 4, 6, 4, 1]) / 16
 _WIDEN = separable([_BELL], [_BELL / _BELL.max()], [0], [[1]])
 
@@ -25,8 +25,8 @@ def suppress(soft: Array, engine: Engine, scale: float = 1) -> Array:
     def band(rows: slice) -> None:
         indices = np.arange(max(rows.start - 1, 0), min(rows.stop + 1, height))
         blurred, top = arrays.empty(soft, (*batch, len(indices), width)), min(rows.start, 1)
-        engine.kernels.correlate(soft, _BLUR, indices, blurred[..., None, :, :])
-        engine.kernels.peaks(blurred, _FLOOR, _SLACK * scale, top, out[..., rows, :])
+        engine.kernels.correlate(soft, BLUR, indices, blurred[..., None, :, :])
+        engine.kernels.peaks(blurred, FLOOR, SLACK * scale, top, out[..., rows, :])
 
     engine.in_bands(band, soft.shape)
     return out

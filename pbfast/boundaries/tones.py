@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pbfast import arrays
-from pbfast.arrays import Array, beside, namespace, widened
+from pbfast.arrays import Array, constant, namespace, widened
 from pbfast.boundaries import blank
 
 _SAMPLE = 8192  # pixels
@@ -76,10 +76,10 @@ def choose(pixels: NDArray[Any]) -> Tones:
 
 def _may_be_blank(pixels: Array, span: Array, level: Array) -> Array:
     few_levels = span <= (blank.WIDEST + 0.5) * level
-    if not few_levels.any():
+    if not arrays.is_tensor(pixels) and not few_levels.any():  # a GPU would have to wait
         return few_levels
     xp = namespace(pixels)
-    y, x = beside(pixels, _sampled(*pixels.shape[-3:-1]))
+    y, x = constant(pixels, _sampled(*pixels.shape[-3:-1]))
     jumps = widened(pixels[..., y, x, :]) - widened(pixels[..., (y - 2).clip(0), x, :])
     loudest = xp.max(xp.abs(jumps), axis=(-2, -1), keepdims=True)[..., None]
     return few_levels & (loudest <= (blank.LOUDEST_NOISE + 0.5) * level)
@@ -212,7 +212,7 @@ def _spread(sample: Array, high: Array, is_floating: bool) -> _Spread:
 def _sorted_sample(pixels: Array) -> Array:
     """(..., 1, 1, n) from (..., H, W, C)."""
     *batch, height, width, _ = pixels.shape
-    y, x = beside(pixels, _sampled(height, width))
+    y, x = constant(pixels, _sampled(height, width))
     values = pixels[..., y, x, :].reshape(*batch, 1, 1, -1)
     return widened(namespace(pixels).sort(values, stable=False))
 

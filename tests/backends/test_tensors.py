@@ -59,7 +59,6 @@ FORMS = {
     "int64": lambda x: x.long(),
     "float16": lambda x: x.half(),
     "bfloat16": lambda x: x.bfloat16(),
-    "with a gradient": lambda x: (x / 255).requires_grad_(),
     "rgba": lambda x: torch.cat([x, x, x, torch.full_like(x, 255)]),
     "bool": lambda x: x > 0,
 }
@@ -106,8 +105,8 @@ class StaysOnDevice(TorchFunctionMode):
     def __torch_function__(self, function, types, arguments=(), options=None):
         name = getattr(function, "__name__", "")
         if name in ("numpy", "cpu", "tolist", "__array__"):
-            assert arguments[0].dtype == torch.int64, "only a few indices may reach the host"
-            assert arguments[0].numel() <= 1024
+            most = 1024 if arguments[0].dtype == torch.int64 else 2
+            assert arguments[0].numel() <= most, "only a few indices, or a range, reach the host"
         elif name != "asarray":
             assert not any(isinstance(argument, np.ndarray) for argument in arguments), name
         return function(*arguments, **options or {})
@@ -135,6 +134,16 @@ def test_the_programs_precision_changes_nothing_and_is_kept(photo, device, combi
     finally:
         torch.set_float32_matmul_precision("highest")
     torch.testing.assert_close(got, want)
+
+
+@pytest.mark.parametrize("function", [pbfast.pblite, pbfast.stages, pbfast.sobel, pbfast.canny])
+def test_a_tensor_that_wants_gradients_is_pointed_to_the_module(photo, function):
+    image = (channels_first(photo) / 255).requires_grad_()
+    with pytest.warns(UserWarning, match=r"pbfast\.nn\.Boundaries") as caught:
+        function(image)
+    assert caught[0].filename == __file__
+    with torch.no_grad():  # no gradient is expected here, and a warning would fail the test
+        function(image)
 
 
 def test_a_large_batch_goes_in_pieces(pictures, monkeypatch):

@@ -4,10 +4,10 @@ import numpy as np
 from numba import types
 from numpy.typing import NDArray
 
+from pbfast.backends.formulas import LUMA, TIE, TO_XYZ
 from pbfast.backends.numba.compiler import fills, inner, kernel, reads
 from pbfast.backends.numba.convolve import mirror
 from pbfast.backends.numba.vectors import line
-from pbfast.backends.portable import LUMA, TIE, TO_XYZ
 from pbfast.backends.protocol import Floats
 
 _F = np.float32  # a bare constant would widen the arithmetic to float64

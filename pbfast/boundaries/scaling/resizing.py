@@ -13,7 +13,6 @@ Shape = tuple[int, int]
 
 _CUBIC_REDUCTION = 1.5  # the most that is made without antialiasing
 _FAINTEST = 1e-4  # of a resized line
-_SLACK = 0.08  # how fast a line's strength may change along it, per pixel
 
 
 def scaled(levels: Array, scale: float, engine: Engine) -> Array:
@@ -65,7 +64,7 @@ def redrawn(thin: Array, shape: Shape, engine: Engine) -> Array:
     # Reducing makes ridges lower, and enlarging makes them wider. Both make their slopes gentler.
     zoom = max(shape) / max(thin.shape[-2:])
     crests = arrays.empty(soft, soft.shape)
-    engine.kernels.peaks(soft, _FAINTEST, _SLACK * min(zoom, 1 / zoom), 0, crests)
+    engine.kernels.peaks(soft, _FAINTEST, suppression.SLACK * min(zoom, 1 / zoom), 0, crests)
     heights = _nearby_maxima(_nearby_maxima(thin, -2, shape[0]), -1, shape[1])
     return heights * (crests > 0)
 

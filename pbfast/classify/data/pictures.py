@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from pbfast import threads
-from pbfast.backends.portable import LUMA
+from pbfast.backends.formulas import LUMA
 from pbfast.classify.data import Subset
 
 Picture = NDArray[Any]
