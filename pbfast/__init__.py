@@ -8,5 +8,5 @@ import lazy_loader
 __getattr__, __dir__, _names = lazy_loader.attach_stub(__name__, __file__)
 
 # These need torch, so `import *` leaves them out.
-_ON_TORCH = "background_bias gradcam infrared network open_run predict report split train"
+_ON_TORCH = "background_bias gradcam infrared network nn open_run predict report split train"
 __all__ = sorted(set(_names) - set(_ON_TORCH.split()))

@@ -1,3 +1,4 @@
+from . import nn as nn
 from .boundaries.baselines import canny as canny
 from .boundaries.baselines import sobel as sobel
 from .boundaries.clustering import kmeans as kmeans

@@ -12,7 +12,7 @@ import PIL.Image
 import typer
 
 from pbfast import backends, files
-from pbfast.cli import detect, explain, fit, output, runs, score, segment, train
+from pbfast.cli import detect, explain, export, fit, output, runs, score, segment, train
 
 app = typer.Typer(
     add_completion=False,
@@ -24,6 +24,7 @@ for command in (detect.detect, segment.segment, explain.explain, score.score, fi
 for training_command in (train.train, train.split, runs.report, runs.predict):
     app.command()(training_command)
 app.command(context_settings={"ignore_unknown_options": True})(runs.gradcam)
+app.command()(export.export)
 
 
 def _print_version(wanted: bool) -> None:

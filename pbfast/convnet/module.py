@@ -56,7 +56,7 @@ class NetworkModule(nn.Module):
         """Logits (N, H, W) from inputs of (N, channels, rows, columns), the first at full size."""
         last = self.maps(inputs)[self.architecture.layers[-1].name]
         height, width = inputs[self.architecture.inputs[0].name].shape[2:]
-        return _shuffled(last)[:, 0, :height, :width]
+        return cropped(_shuffled(last), height, width)[:, 0]
 
     def maps(self, inputs: Mapping[str, Tensor]) -> dict[str, Tensor]:
         """The inputs, and the result of every layer."""
@@ -81,7 +81,7 @@ class NetworkModule(nn.Module):
                 added = functional.interpolate(added, scale_factor=2.0)
             elif layer.upsample == "shuffle":
                 added = _shuffled(added)
-            sums += added[..., : sums.shape[2], : sums.shape[3]]
+            sums += cropped(added, sums.shape[2], sums.shape[3])
         return sums.relu_() if layer.relu else sums
 
 
@@ -92,6 +92,18 @@ def pixel_input(levels: Tensor) -> Tensor:
     return with_ones.permute(0, 3, 1, 2)  # with channels last in memory, as the kernels are
 
 
+def cropped(planes: Tensor, height: int, width: int) -> Tensor:
+    """The top left of (N, C, H, W). A slice would tie a traced graph to some of the sizes."""
+    if not torch.compiler.is_compiling():
+        return planes[..., :height, :width]
+    from torch.fx.experimental.symbolic_shapes import statically_known_true  # loads SymPy
+
+    for axis, length in ((2, height), (3, width)):
+        if not statically_known_true(planes.shape[axis] == length):
+            planes = planes.index_select(axis, torch.arange(length, device=planes.device))
+    return planes
+
+
 def _may_have_an_odd_side(source: Tensor) -> bool:
     """A traced graph must serve every size."""
     return torch.compiler.is_compiling() or bool(source.shape[2] % 2 or source.shape[3] % 2)
@@ -100,6 +112,6 @@ def _may_have_an_odd_side(source: Tensor) -> bool:
 def _shuffled(cells: Tensor) -> Tensor:
     """(N, 4 C, H, W) as (N, C, 2 H, 2 W): each quarter of the channels fills one corner."""
     count, channels, rows, columns = cells.shape
-    corners = cells.permute(0, 2, 3, 1).reshape(count, rows, columns, 2, channels // 2)
-    pixels = corners.transpose(2, 3).reshape(count, 2 * rows, 2 * columns, channels // 4)
+    corners = cells.permute(0, 2, 3, 1).reshape(count, rows, columns, 2, 2, channels // 4)
+    pixels = corners.transpose(2, 3).contiguous().flatten(3, 4).flatten(1, 2)
     return pixels.permute(0, 3, 1, 2)

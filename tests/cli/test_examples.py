@@ -60,6 +60,8 @@ def test_the_examples_succeed(run, users_files, trained, place):
     if place == "--help":
         shutil.copytree(trained.path, "runs/standard")
     for line in EXAMPLES[place]:
+        if line.startswith("export"):  # tracing is slow, and test_export.py runs both forms
+            continue
         line = line.replace("runs/*", " ".join(map(str, Path().glob("runs/*"))))
         failed, printed = run(f"{line} {SHORTER.get(line.split()[0], '')}")
         assert not failed, (line, printed)

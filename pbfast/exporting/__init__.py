@@ -1,0 +1,1 @@
+"""The detector and classifiers as ONNX files."""

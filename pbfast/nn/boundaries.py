@@ -1,0 +1,167 @@
+"""The learned detector in tensor operations, none of which depends on a pixel's value."""
+
+from contextlib import AbstractContextManager, nullcontext, suppress
+from numbers import Real
+
+import torch
+from torch import Tensor, nn
+
+from pbfast.backends import formulas
+from pbfast.boundaries import blank, suppression
+from pbfast.boundaries.vocabulary import Vocabulary, load_vocabulary
+from pbfast.boundaries.weights import Weights, load_weights
+from pbfast.convnet.backbone import Backbone
+from pbfast.convnet.designs import FEATURE_STEP
+from pbfast.convnet.module import NetworkModule, cropped, pixel_input
+from pbfast.files import FilePath
+from pbfast.nn import cues
+from pbfast.nn.layers import Filters, Scaling, extended
+
+_NARROWEST_RANGE = blank.WIDEST / 255  # that is stretched in full
+
+
+class Boundaries(nn.Module):
+    """Maps RGB (N, 3, H, W) in [0, 1] to soft boundaries (N, 1, H, W), with gradients.
+
+    The map is that of `pblite(thin=False)`, in float32. The weights are frozen.
+
+    Args:
+        weights: "accurate", a result of `fit`, or its file. By default, the shipped ones.
+        vocabulary: A result of `fit_vocabulary`, or its file, in place of the weights' own.
+    """
+
+    def __init__(
+        self,
+        weights: Weights | FilePath | None = None,
+        *,
+        vocabulary: Vocabulary | FilePath | None = None,
+    ) -> None:
+        super().__init__()
+        weights = load_weights(weights)
+        architecture, settings = weights.network.architecture, weights.settings
+        self.network = NetworkModule.of(weights.network)
+        self.threshold, self.canny_boost = weights.threshold, weights.canny_boost
+        # A scale that follows the picture's content cannot be traced.
+        self.scale = float(weights.scale) if isinstance(weights.scale, Real) else 1.0
+        self.scaling = Scaling(self.scale)
+        self.blur = Filters(suppression.BLUR)
+
+        self.cues = nn.ModuleDict()
+        if architecture.reads("gradients"):
+            chosen = _vocabulary(weights, vocabulary)
+            self.cues["gradients"] = cues.Gradients(settings, chosen, weights.label_step)
+        elif vocabulary is not None:
+            raise ValueError("these weights use no vocabulary")
+        if weights.reads_baselines:
+            self.cues["edges"] = cues.Edges(settings.color_space)
+
+        self.backbone = Backbone(weights.backbone) if weights.backbone else None
+        self.views = [(Scaling(view.scale), view.flipped) for view in weights.views]
+        self.requires_grad_(False).eval()
+
+    def forward(self, image: Tensor) -> Tensor:
+        levels, is_flat = _stretched(_checked(image))
+        return _blanked(self._soft(self._strength(levels), image), is_flat)
+
+    def soft_and_thin(self, image: Tensor) -> tuple[Tensor, Tensor]:
+        """The soft map, and the thin one that `pblite` gives by default."""
+        levels, is_flat = _stretched(_checked(image))
+        strength = self._strength(levels)
+        soft, thin = self._soft(strength, image), self._thin(strength, image)
+        return _blanked(soft, is_flat), _blanked(thin, is_flat)
+
+    def _soft(self, strength: Tensor, image: Tensor) -> Tensor:
+        bright = suppression.brightened(strength, self.threshold)
+        return self.scaling.restored(bright, image).clamp(0, 1)
+
+    def _thin(self, strength: Tensor, image: Tensor) -> Tensor:
+        with _without_autocast(image):
+            blurred = self.blur(self.scaling.restored(strength, image))[:, 0]
+        slack = suppression.SLACK * min(self.scale, 1)
+        thin: Tensor = formulas.peaks(torch, blurred, suppression.FLOOR, slack)
+        return thin
+
+    def _strength(self, levels: Tensor) -> Tensor:
+        """The probability of a boundary, at the weights' scale."""
+        levels = self.scaling.scaled(levels)
+        if self.backbone is None:
+            return self._probabilities(levels)
+        return torch.stack([self._of_view(levels, *view) for view in self.views]).mean(0)
+
+    def _probabilities(self, levels: Tensor) -> Tensor:
+        with _without_autocast(levels):
+            inputs = {name: cue(levels) for name, cue in self.cues.items()}
+        inputs["pixels"] = pixel_input(levels)
+        if self.backbone is not None:
+            inputs["features"] = self.backbone(levels / 255)
+        dtype = next(self.network.parameters()).dtype
+        logits = self.network({name: values.to(dtype) for name, values in inputs.items()})
+        probabilities: Tensor = logits[:, None].float().sigmoid()
+        if "edges" in inputs:
+            probabilities = probabilities * (1 + self.canny_boost * inputs["edges"][:, -1:])
+        return probabilities
+
+    def _of_view(self, levels: Tensor, scaling: Scaling, flipped: bool) -> Tensor:
+        """The backbone takes whole patches. A mirrored margin adds no edge."""
+        shown = scaling.scaled(levels)
+        shown = shown.flip(3) if flipped else shown
+        height, width = shown.shape[2:]
+        padded = shown
+        for axis, side in ((-2, height), (-1, width)):
+            patches = (side + FEATURE_STEP - 1) // FEATURE_STEP
+            padded = extended(padded, axis, 0, patches * FEATURE_STEP - side)
+        found = cropped(self._probabilities(padded), height, width)
+        return scaling.restored(found.flip(3) if flipped else found, levels)
+
+
+def _checked(image: Tensor) -> Tensor:
+    if image.ndim != 4 or image.shape[1] not in (1, 3):
+        raise ValueError(f"the image must be (N, 3 or 1, H, W), not {tuple(image.shape)}")
+    if not image.is_floating_point():
+        raise ValueError(f"the image must hold floats from 0 to 1, not {image.dtype}")
+    return image.float().expand(-1, 3, -1, -1)
+
+
+def _stretched(image: Tensor) -> tuple[Tensor, Tensor]:
+    """Each picture's range as levels of 0 to 255, and whether the picture has one colour.
+
+    The range counts as a constant: else the darkest and the brightest pixel would get the sum of
+    all the others' gradients. The gain is bounded, so that faint noise does not become edges.
+    """
+    values = image.detach()
+    lows, highs = values.amin((2, 3), keepdim=True), values.amax((2, 3), keepdim=True)
+    low, high = lows.amin(1, keepdim=True), highs.amax(1, keepdim=True)
+    gain = 1 / (high - low).clamp(min=_NARROWEST_RANGE)
+    unused = 1 - gain * (high - low)
+    black = unused * low.clamp(0, 1)  # a bright, faint picture stays bright
+    is_flat = (highs - lows).amax(1, keepdim=True) == 0
+    return ((image - low) * gain + black) * 255, is_flat.float()
+
+
+def _blanked(maps: Tensor, is_flat: Tensor) -> Tensor:
+    """A flat picture's map is 0. It keeps its gradient, so that a loss can start from one."""
+    return maps - maps.detach() * is_flat
+
+
+def _vocabulary(weights: Weights, given: Vocabulary | FilePath | None) -> Vocabulary:
+    """k-means cannot be traced, so weights that run it on each picture borrow a vocabulary."""
+    if given is not None:
+        vocabulary = load_vocabulary(given)
+        vocabulary.check_fits(weights.settings)
+        return vocabulary
+    if weights.vocabulary:
+        return weights.vocabulary
+    if borrowed := load_weights(None).vocabulary:
+        with suppress(ValueError):
+            borrowed.check_fits(weights.settings)
+            return borrowed
+    raise ValueError(
+        "these weights have no vocabulary: make one for their settings with "
+        "`pbfast.fit_vocabulary`, and give it as vocabulary= (--vocabulary)"
+    )
+
+
+def _without_autocast(tensor: Tensor) -> AbstractContextManager[object]:
+    """Labels and peaks come from small differences, which need float32."""
+    kind = tensor.device.type
+    return torch.autocast(kind, enabled=False) if torch.is_autocast_enabled(kind) else nullcontext()
