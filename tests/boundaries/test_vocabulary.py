@@ -14,11 +14,13 @@ same = np.testing.assert_array_equal
 
 @pytest.mark.parametrize("combine", COMBINERS)
 @pytest.mark.parametrize("options", [{}, {"scale": 0.5, "seed": 3}])
-def test_an_images_own_vocabulary_gives_its_usual_map(photo, tmp_path, combine, options):
+def test_an_images_own_vocabulary_gives_its_usual_map(photo, stored, tmp_path, combine, options):
+    """With a step 4 that has no vocabulary of its own."""
+    weights = stored / "weights.npz" if combine == "learned" else None
+    detect = partial(pbfast.pblite, combine=combine, weights=weights)
     pbfast.fit_vocabulary(photo // 2, **options).save(tmp_path / "words")
-    want = pbfast.pblite(photo // 2, combine=combine, **options)
     for image in (photo // 2, photo // 2 / 255):
-        same(pbfast.pblite(image, combine=combine, vocabulary=tmp_path / "words", **options), want)
+        same(detect(image, vocabulary=tmp_path / "words"), detect(photo // 2, **options))
 
 
 @pytest.mark.parametrize("dtype", [np.uint8, np.uint16])
