@@ -24,11 +24,9 @@ bench: $(VENV)/.installed-dev
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE PBFAST_PEERS="$(PEERS)" \
 	  $(BIN)/pytest bench -q --benchmark-autosave --benchmark-columns=median,iqr,rounds $(ARGS)
 
-# For a machine with a CUDA GPU: the tests that need one, and its benchmarks.
+# For a machine with a CUDA GPU. PARTS picks some of those that `bench/cuda.py --help` lists.
 cuda: $(VENV)/.installed-dev
-	$(BIN)/python -c 'from pbfast import devices; devices.checked("cuda")'
-	$(BIN)/pytest -m cuda
-	$(BIN)/pytest bench -q -m cuda
+	$(BIN)/python bench/cuda.py $(PARTS)
 
 # The kernels' tests, on a build with the address and undefined-behaviour sanitizers (GCC, Linux).
 # CPython leaks by design, and the C++ runtime must be loaded for exceptions to be intercepted.
