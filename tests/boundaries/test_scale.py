@@ -102,6 +102,11 @@ def test_a_field_is_known_in_uneven_light_and_in_real_pictures():
     assert chosen(data.hubble_deep_field()) == 1
 
 
+def test_stripes_that_reducing_would_erase_keep_their_size():
+    y, x = np.ogrid[:1500, :1500]
+    assert chosen(painted(np.where(disc(1500, 400), y, x) % 10 < 5)) == 1
+
+
 def test_noise_and_grain_behind_an_object_make_no_field():
     mask = disc(1400, 300)
     grain = np.tile(data.gravel(), (3, 3))[:1400, :1400]

@@ -32,9 +32,10 @@ _SHORTEST_SIDE = 300  # of a reduced panorama
 _SLIGHTEST_REDUCTION = 0.7  # a slighter one would cost more time than it saves
 
 _OBJECT_SIZE = 32  # the pixels to which a field's peak is reduced
-_PEAK_RATIO = 1.25  # of a field's blobs to the mean structure from two octaves above them
+_PEAK_RATIO = 1.25  # of a field's detail to the mean structure from two octaves above it
 _LARGEST_GRAIN = 8  # pixels; a peak this fine is texture, such as sand behind an animal
 _GRAIN_RATIO = 2.5  # so it counts only where the picture shows little else
+_STRIPES = 1 / 3  # how much edges and lines count, beside blobs
 _FAINTEST_PEAK = 2  # levels
 _FEWEST_CELLS = 4  # on a side, at the coarsest octave
 _SAMPLES = 4096  # at each octave
@@ -46,6 +47,11 @@ class _Octave(NamedTuple):
     size: int  # of a cell, in pixels
     structure: float  # how far a cell's colour lies from its four neighbours'
     blobs: float  # the part of that which is not from edges or lines
+
+    @property
+    def detail(self) -> float:
+        """Stripes have no blobs, but may be all that a picture shows."""
+        return max(self.blobs, _STRIPES * self.structure)
 
 
 def checked_scale(scale: object) -> Scale:
@@ -100,15 +106,15 @@ def _squared_contrasts(cells: Array) -> Array:
 
 
 def _object_size(octaves: list[_Octave]) -> int | None:
-    """The cell size at which a field's blobs peak; None for any other picture."""
+    """The cell size at which a field's detail peaks; None for any other picture."""
     # Noise is strongest at the finest octave, and makes no peak.
-    rising = [octave for finer, octave in pairwise(octaves) if octave.blobs > finer.blobs]
+    rising = [octave for finer, octave in pairwise(octaves) if octave.detail > finer.detail]
     if not rising:
         return None
-    peak = max(rising, key=lambda octave: octave.blobs)
+    peak = max(rising, key=lambda octave: octave.detail)
     coarse = [octave.structure for octave in octaves if octave.size >= 4 * peak.size]
     ratio = _GRAIN_RATIO if peak.size <= _LARGEST_GRAIN else _PEAK_RATIO
-    if coarse and peak.blobs > max(ratio * fmean(coarse), _FAINTEST_PEAK):
+    if coarse and peak.detail > max(ratio * fmean(coarse), _FAINTEST_PEAK):
         return peak.size
     return None
 
