@@ -59,7 +59,7 @@ def ridges(xp: Any, along_x: Array, along_y: Array, floor: float) -> Array:
     rising = xp.where(across_x, slope_x, slope_y) > 0
     uphill, downhill = xp.where(rising, after, before), xp.where(rising, before, after)
     kept = (here > uphill * TIE) & (here * TIE >= downhill) & (here >= floor**2)
-    return xp.where(kept, xp.sqrt(here.clip(floor**2, 1)), 0.0)
+    return xp.where(kept, xp.sqrt(here.clip(floor**2, 1.0)), 0.0)
 
 
 def peaks(xp: Any, values: Array, floor: float, slack: float) -> Array:

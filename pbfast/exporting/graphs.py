@@ -2,12 +2,17 @@
 
 import logging
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from importlib.metadata import version
+from typing import Any
 
 import torch
-from torch import nn
+from torch import Tensor, nn
+
+from pbfast.exporting.resizing import ResizingByProducts
+
+Outputs = tuple[Tensor, ...]
 
 _OPSET = 18  # the oldest that torch writes, which the most runtimes read
 _AXES = {0: "batch", 2: "height", 3: "width"}
@@ -15,15 +20,31 @@ _AXES = {0: "batch", 2: "height", 3: "width"}
 _EXAMPLE = 2, 3, 150, 203
 
 
+class _Traced(nn.Module):
+    def __init__(self, module: nn.Module, function: Callable[[Any, Tensor], Outputs]) -> None:
+        super().__init__()
+        self.module, self.function = module, function
+
+    def forward(self, image: Tensor) -> Outputs:
+        with ResizingByProducts():
+            return self.function(self.module, image)
+
+
 def serialised(
-    module: nn.Module, outputs: Mapping[str, Sequence[int | str]], metadata: Mapping[str, str]
+    module: nn.Module,
+    function: Callable[[Any, Tensor], Outputs],
+    outputs: Mapping[str, Sequence[int | str]],
+    metadata: Mapping[str, str],
 ) -> bytes:
-    """The input is `image`, float32 (batch, 3, height, width). `outputs` has names and shapes."""
+    """The model of `function(module, image)`, for a float32 image of (batch, 3, height, width).
+
+    `outputs` has the results' names and shapes.
+    """
     from onnx_ir import Shape
 
     with _quietly():
         program = torch.onnx.export(
-            module.eval(),
+            _Traced(module, function).eval(),
             (torch.zeros(_EXAMPLE, device="cpu"),),
             input_names=["image"],
             output_names=list(outputs),

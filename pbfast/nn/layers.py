@@ -1,5 +1,6 @@
 """Fixed operations on (N, C, H, W) that one traced graph can apply at every size."""
 
+from collections.abc import Sequence
 from fractions import Fraction
 
 import numpy as np
@@ -68,14 +69,16 @@ class Scaling:
 
     def restored(self, planes: Tensor, original: Tensor) -> Tensor:
         """Back at the size of the `original`."""
-        return planes if self.above == self.below else _resized(planes, [*original.shape[2:]])
+        if self.above == self.below:
+            return planes
+        return _resized(planes, original.shape[2:])
 
     def _side(self, side: int) -> int:
-        """`round(side * factor)` in whole numbers, which every runtime gets right."""
+        """`round(side * factor)` in whole numbers, which can be traced."""
         doubled, divisor = 2 * side * self.above + self.below, 2 * self.below
         is_odd = doubled // divisor % 2  # a tie then goes down, to the even side
         return max((doubled - is_odd) // divisor, 1)
 
 
-def _resized(planes: Tensor, size: list[int]) -> Tensor:
-    return functional.interpolate(planes, size, mode="bicubic", antialias=True)
+def _resized(planes: Tensor, size: Sequence[int]) -> Tensor:
+    return functional.interpolate(planes, list(size), mode="bicubic", antialias=True)
