@@ -1,10 +1,14 @@
 """The tables of docs/split-training.md. Run it again to go on after an interruption.
 
-python bench/backgrounds.py DATA -o runs --sets infrared eth80 pets thermal
+python bench/backgrounds.py DATA -o runs --pretrained
+python bench/backgrounds.py DATA -o runs --sets infrared eth80
 python bench/backgrounds.py DATA -o runs --sets infrared --model vgg11 --epochs 12
 
+--pretrained runs the default command on folders. Without it, networks learn from scratch at 32x32,
+with mirroring and tinting.
+
 With --validation, part of the training images stands in for the test images, with swapped
-backgrounds in the biased sets: settings are indices that way.
+backgrounds in the biased sets: settings are chosen that way.
 """
 
 import argparse
@@ -16,24 +20,25 @@ import torch
 
 import pbfast
 from pbfast.classify import backgrounds
-from pbfast.classify.data import pictures, to_float
+from pbfast.classify.data import folders, pictures, to_float
 from pbfast.classify.data.sources import read_data
-from pbfast.classify.methods import METHODS
+from pbfast.classify.methods import DEFAULT, METHODS
 from pbfast.classify.runs import RunWriter, named_runs
 from pbfast.classify.tables import table
 
 SIZE = 32
+ETH80_SIZE = 96  # of its files
 BIASED = "infrared", "eth80"
 
 
-def eth80_on_photos(root):
+def eth80_on_photos(root, size=SIZE):
     """In training, each class stands on crops of its own photo; in test, on those of any."""
-    data, rng = read_data(root / "eth80", size=SIZE, masks=True), np.random.default_rng(0)
+    data, rng = read_data(root / "eth80", size=size, masks=True), np.random.default_rng(0)
     photos = [*map(pbfast.read_image, sorted(root.glob("BSDS500/images/train/*.jpg"))[::25])]
 
     def crop(photo):
         y, x = (rng.integers(side - 160) for side in photo.shape[:2])
-        return pictures.resized(photo[y : y + 160, x : x + 160], SIZE)
+        return pictures.resized(photo[y : y + 160, x : x + 160], size)
 
     def on_scenes(part, kinds):
         scenes = to_float(pictures.stacked([crop(photos[kind]) for kind in kinds], 3))
@@ -65,24 +70,43 @@ def for_choosing(data, biased):
     return replace(data, train=train, test=replace(held, images=images))
 
 
+def default_runs(root, out, sets, methods, seeds):
+    """As `pbfast split --data FOLDER`. The biased set is written to a folder first."""
+    sources = {"pets": root / "pets", "eth80": out / "eth80-on-photos"}
+    if "eth80" in sets and not sources["eth80"].exists():
+        data = eth80_on_photos(root, ETH80_SIZE)
+        for split, subset in data.subsets().items():
+            folders.write(subset, data.classes, sources["eth80"] / split)
+    runs = {(n, m): out / f"{n}-pretrained-{m}" for n in sets if n in sources for m in methods}
+    for (name, method), folder in runs.items():
+        if not RunWriter(folder).is_finished():
+            pbfast.split(sources[name], folder, method=method, seeds=seeds)
+    print(table(named_runs(list(runs.values()))))
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder with eth80, pets, thermal and BSDS500")
     parser.add_argument("-o", "--out", type=Path, required=True)
     parser.add_argument("--sets", nargs="+", choices=SETS, default=list(SETS))
-    parser.add_argument("--methods", nargs="+", default=[m for m in METHODS if m != "masked"])
+    parser.add_argument("--methods", nargs="+", choices=METHODS)
+    parser.add_argument("--pretrained", action="store_true")
     parser.add_argument("--model", default="simple")
     parser.add_argument("--epochs", type=int)
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--validation", action="store_true")
     given = parser.parse_args()
+    if given.pretrained:
+        default_runs(given.data, given.out, given.sets, given.methods or [DEFAULT], given.seeds)
+        parser.exit()
+    methods = given.methods or [method for method in METHODS if method != "masked"]
     for name in given.sets:
         data = SETS[name](given.data)
         if given.validation:
             data = for_choosing(data, name in BIASED)
         options = {"model": given.model, "epochs": given.epochs, "seeds": given.seeds}
-        runs = {m: given.out / f"{name}-{given.model}-{m}" for m in given.methods}
+        runs = {m: given.out / f"{name}-{given.model}-{m}" for m in methods}
         for method, folder in runs.items():
             if not RunWriter(folder).is_finished():
-                pbfast.split(data, folder, method=method, **options)
+                pbfast.split(data, folder, method=method, mirror=True, tint=True, **options)
         print(table(named_runs(list(runs.values()))), end="\n\n", flush=True)

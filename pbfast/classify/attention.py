@@ -15,6 +15,7 @@ from pbfast.classify.layers import capture_outputs, eval_mode, logits_of, named_
 _MIN_SIDE = 3  # of a map that is fine enough to show a place
 _BATCH_PIXELS = 1 << 17
 _MAX_MEASURED = 1000  # images
+_MAX_MEASURED_PRETRAINED = 50  # each of which costs a hundred times more
 
 
 @devices.memory_errors()
@@ -22,6 +23,10 @@ def maps(network: nn.Module, inputs: Tensor, layer: str | None, target: int | No
     """(N, H, W) in [0, 1], for the predicted classes or for one. The network is left as it is."""
     if layer is None:
         layers = [module for name, module in network.named_modules() if name.count(".") < 2]
+        # Between a transformer's blocks, tokens are not normalised, and their maps are noisy.
+        if hasattr(network, "num_prefix_tokens"):
+            layers += [module for module in network.modules() if isinstance(module, nn.LayerNorm)]
+            layers = list(dict.fromkeys(layers))
     else:
         layers = [named_layer(network, layer)]
     with torch.inference_mode(False), torch.enable_grad(), eval_mode(network):
@@ -51,17 +56,33 @@ def _last_map(
 ) -> tuple[Tensor, Tensor]:
     """The last output that leads to the score, and its gradient, both as (N, C, H, W)."""
     candidates = [
-        (output, _channel_dim(output, network, inputs))
+        (output, found)
         for output in reversed(outputs)
-        if output.ndim == 4 and output.requires_grad
+        if output.requires_grad and (found := _as_map(output.detach(), network, inputs)) is not None
     ]
     # Maps that are too coarse are tried last.
-    candidates.sort(key=lambda pair: min(pair[0].movedim(pair[1], 1).shape[2:]) < _MIN_SIDE)
-    for output, dim in candidates:
+    candidates.sort(key=lambda pair: min(pair[1].shape[2:]) < _MIN_SIDE)
+    for output, activations in candidates:
         (gradient,) = torch.autograd.grad(score, output, retain_graph=True, allow_unused=True)
-        if gradient is not None:
-            return output.detach().movedim(dim, 1), gradient.movedim(dim, 1)
+        gradients = None if gradient is None else _as_map(gradient, network, inputs)
+        # After a transformer's last attention, only the class token may lead to the score.
+        if gradients is not None and (output.ndim == 4 or gradients.any()):
+            return activations, gradients
     raise ValueError("Grad-CAM needs a layer that gives (N, C, H, W) maps; name one as layer")
+
+
+def _as_map(output: Tensor, network: nn.Module, inputs: Tensor) -> Tensor | None:
+    """(N, C, H, W), also from the (N, tokens, C) of a vision transformer of timm."""
+    if output.ndim == 4:
+        return output.movedim(_channel_dim(output, network, inputs), 1)
+    prefix = getattr(network, "num_prefix_tokens", None)
+    if prefix is None or output.ndim != 3 or output.shape[1] <= prefix:
+        return None
+    patches = output[:, prefix:].mT
+    count, aspect = patches.shape[2], inputs.shape[2] / inputs.shape[3]
+    rows = max(round((count * aspect) ** 0.5), 1)
+    fits = count % rows == 0 and abs(log(rows**2 / count / aspect)) < 0.5 / rows
+    return torch.unflatten(patches, 2, (rows, -1)) if fits else None
 
 
 def _channel_dim(output: Tensor, network: nn.Module, inputs: Tensor) -> int:
@@ -93,15 +114,16 @@ def bias(
     images: Tensor,
     masks: Tensor,
     labels: Tensor | None,
+    logits: Tensor,
     layer: str | None = None,
 ) -> dict[str, float]:
     """In per cent. If the network looks nowhere in particular, its share is the mask's area."""
-    step = ceil(len(images) / _MAX_MEASURED)
+    most = _MAX_MEASURED_PRETRAINED if classifier.settings.pretrained else _MAX_MEASURED
+    step = ceil(len(images) / most)
     heat = of_stored(classifier, images[::step], layer=layer)
     inside = to_float(masks[::step].cpu())[:, 0]
     totals = heat.sum((1, 2))
     shares = ((heat * inside).sum((1, 2)) / totals)[totals > 0]
-    logits = classifier.logits(images)
     swapped_logits = classifier.logits(backgrounds.swapped(images, masks))
     measures = {
         "gradcam_in_mask": 100 * float(shares.sum()) / max(len(shares), 1),

@@ -75,29 +75,39 @@ def tinted(images: Tensor) -> Tensor:
     return images * (1 + _TINT * (2 * torch.rand_like(images[:, :, :1, :1]) - 1))
 
 
-def paper(stored: Tensor, indices: Tensor, where: Tensor, std: Tensor) -> Tensor:
-    """Each augmented sample gets one of the study's four changes."""
+def paper(
+    stored: Tensor, indices: Tensor, where: Tensor, std: Tensor, mirror: bool, tint: bool
+) -> Tensor:
+    """Each augmented sample gets one of the study's four changes, unless that one is off."""
     kind = torch.randint(4, where.shape, device=where.device).where(where, -1)
-    view = View.plain(indices, stored.shape[1]).mirrored(kind == 0).upside_down(kind == 1)
-    return relit(noisy(view.of(stored), kind == 2, std), kind == 3)
+    view = View.plain(indices, stored.shape[1])
+    if mirror:
+        view = view.mirrored(kind == 0).upside_down(kind == 1)
+    return relit(noisy(view.of(stored), kind == 2, std), (kind == 3) & tint)
 
 
-def flip_and_shift(size: int, indices: Tensor, where: Tensor, epoch: int, max_shift: float) -> View:
+def flip_and_shift(
+    size: int, indices: Tensor, where: Tensor, epoch: int, max_shift: float, mirror: bool
+) -> View:
     """A shift of up to `max_shift` of the size, and a flip that alternates from epoch to epoch."""
     hashed = (indices * 2654435761) >> 15  # Knuth's hash decides which images are flipped first
     flipped = (hashed + epoch) % 2 == 1
-    view = View.plain(indices, size).mirrored(where & flipped)
+    view = View.plain(indices, size).mirrored(where & flipped & mirror)
     return view.shifted(where, round(max_shift * size))
 
 
 def examples(stored: Tensor, settings: RunSettings) -> dict[str, Tensor]:
     """Each kind of change that a run made, applied to each of the stored images."""
     if settings.recipe == "paper":
-        names = ["Horizontal flip", "Vertical flip", "Gaussian noise", "Intensity"]
-    elif settings.method is None:
-        names = ["Horizontal flip", "Shift"]
+        flips, names = ["Horizontal flip", "Vertical flip"], ["Gaussian noise"]
     else:
-        names = ["Horizontal flip", "Shift", "Tint" if settings.channels == 3 else "Intensity"]
+        flips, names = ["Horizontal flip"], ["Shift"]
+    if settings.mirroring:
+        names = flips + names
+    if settings.tinting:
+        names.append(
+            "Tint" if settings.recipe == "fast" and settings.channels == 3 else "Intensity"
+        )
     count, size = stored.shape[:2]
     view, every = View.plain(torch.arange(count), size), torch.ones(count, dtype=torch.bool)
     changes: dict[str, Callable[[], Tensor]] = {

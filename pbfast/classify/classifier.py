@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from pbfast import devices
-from pbfast.classify import networks
+from pbfast.classify import networks, pretrained
 from pbfast.classify.data import to_float
 from pbfast.classify.fastnet import Whitening
 from pbfast.classify.layers import eval_mode, logits_of
@@ -19,6 +19,7 @@ from pbfast.classify.settings import CUSTOM_MODEL, RunSettings
 _IMAGE_DIMS = 1, 2, 3
 _EPSILON = 1e-6
 _CPU_BATCH_PIXELS = 1 << 16
+_CPU_PRETRAINED_BATCH_PIXELS = 1 << 18  # their larger weights are cast once a batch
 _GPU_BATCH_PIXELS = 1 << 21
 _STATISTICS_IMAGES = 4096
 
@@ -29,28 +30,50 @@ class Classifier(nn.Module):
     mean: Tensor
     std: Tensor
     peak_range: list[float] | None = None  # the lowest and highest peak of a training image
+    temperature = 1.0  # divides the logits, so that confidences are calibrated
 
-    def __init__(self, settings: RunSettings, custom: nn.Module | None = None) -> None:
+    def __init__(
+        self, settings: RunSettings, custom: nn.Module | None = None, fetch_weights: bool = False
+    ) -> None:
         super().__init__()
         self.settings = settings
         self.network: nn.Module
-        if settings.model != CUSTOM_MODEL:
-            self.network = networks.network(settings.model, len(settings.classes), settings.size)
-            # It is faster, but only our own networks are known to work with it.
-            self.network.to(memory_format=torch.channels_last)
+        name, classes, size = settings.model, len(settings.classes), settings.size
+        if settings.is_from_timm:
+            self.network = pretrained.network(name, classes, size, fetch_weights)
+        elif name != CUSTOM_MODEL:
+            self.network = networks.network(name, classes, size)
         elif custom is None:
             raise ValueError("the run trained your own nn.Module: pass it as network= in Python")
         else:
             self.network = copy.deepcopy(custom)
-        self.register_buffer("mean", torch.zeros(settings.channels, 1, 1))
-        self.register_buffer("std", torch.ones(settings.channels, 1, 1))
+        if name != CUSTOM_MODEL:  # it is faster, but a user's module may not work with it
+            self.network.to(memory_format=torch.channels_last)
+        channels = 3 if settings.is_from_timm else settings.channels
+        self.register_buffer("mean", torch.zeros(channels, 1, 1))
+        self.register_buffer("std", torch.ones(channels, 1, 1))
+
+    def on(self, device: torch.device) -> "Classifier":
+        """Moved there. On a CPU, timm's plain attention is faster in bfloat16 than the fused."""
+        if device.type == "cpu" and devices.has_bfloat16(device):
+            for layer in self.modules():
+                if hasattr(layer, "fused_attn"):
+                    vars(layer)["fused_attn"] = False
+        return self.to(device)
 
     @property
     def device(self) -> torch.device:
         return self.mean.device
 
     def fit_normalisation(self, images: Tensor) -> None:
-        """Takes the statistics of the stored training images."""
+        """Takes a pretrained network's own statistics, or those of the stored training images.
+
+        Deep images always get the latter, since they may fill a sliver of their range.
+        """
+        own = pretrained.statistics(self.network) if self.settings.pretrained else None
+        if own and self.settings.eight_bit and len(own[0]) == len(self.mean):
+            self.mean[:, 0, 0], self.std[:, 0, 0] = torch.tensor(own, device=self.device)
+            return
         step = ceil(len(images) / _STATISTICS_IMAGES)
         sample = to_float(images[::step]).to(self.device)
         self.mean[:, 0, 0] = sample.mean((0, 2, 3))
@@ -80,12 +103,14 @@ class Classifier(nn.Module):
         logits = logits_of(self.network, inputs).float()
         if self.settings.mirror and not self.training:
             logits = (logits + logits_of(self.network, inputs.flip(3))) / 2
-        return logits
+        return logits / self.temperature
 
     @devices.memory_errors()
     def logits(self, images: Tensor, masks: Tensor | None = None) -> Tensor:
         """For any number of stored images. The result is on the CPU."""
-        pixels = _CPU_BATCH_PIXELS if self.device.type == "cpu" else _GPU_BATCH_PIXELS
+        pixels = _GPU_BATCH_PIXELS
+        if self.device.type == "cpu":
+            pixels = _CPU_PRETRAINED_BATCH_PIXELS if self.settings.pretrained else _CPU_BATCH_PIXELS
         with eval_mode(self), torch.no_grad(), autocast(self.device):
             parts = [self(*batch) for batch in self.batches(images, masks, pixels)]
         return torch.cat(parts).cpu()

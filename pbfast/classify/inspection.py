@@ -18,6 +18,7 @@ from pbfast.classify.data import pictures
 from pbfast.classify.data.pictures import Picture
 from pbfast.classify.inference import Images, Prediction, list_images, read_input
 from pbfast.classify.runs import Run, open_run
+from pbfast.classify.settings import RunSettings
 from pbfast.files import FilePath
 from pbfast.threads import chunks
 
@@ -58,7 +59,7 @@ def gradcam(
         resized, shapes = zip(*chunk, strict=True)
         stored = pictures.stacked(resized, settings.channels)
         heat = attention.of_stored(classifier, stored, None, layer, label)
-        found += map(_enlarged, heat, shapes)
+        found += (_enlarged(*pair, settings) for pair in zip(heat, shapes, strict=True))
     return found
 
 
@@ -74,12 +75,14 @@ def map_and_prediction(
     stored = pictures.stacked([value_range.as_input(pixels, classifier)], settings.channels)
     masks = None
     if mask is not None:
-        masks = pictures.stacked([pictures.resized_mask(mask, settings.size)], 1)
+        masks = pictures.stacked(
+            [pictures.resized_mask(mask, settings.size, settings.keep_shape)], 1
+        )
     target = _label(target, settings.classes)
     (heat,) = attention.of_stored(classifier, stored, masks, layer, target)
     confidence, label = classifier.logits(stored, masks)[0].softmax(0).max(0)
     prediction = Prediction(None, settings.classes[label], float(confidence))
-    return _enlarged(heat, pixels.shape), prediction
+    return _enlarged(heat, pixels.shape, settings), prediction
 
 
 @devices.memory_errors()
@@ -104,7 +107,9 @@ def background_bias(
 
     def read(path: Path) -> tuple[Picture, Picture]:
         pixels = images.pixels(path)
-        mask = pictures.resized_mask(finder.required(path, pixels), settings.size)
+        mask = pictures.resized_mask(
+            finder.required(path, pixels), settings.size, settings.keep_shape
+        )
         return value_range.as_input(pixels, classifier, str(path)), mask
 
     resized, resized_masks = zip(*pictures.read_all(read, paths, 1), strict=True)
@@ -113,7 +118,8 @@ def background_bias(
     if set(folder_names) <= set(settings.classes):
         labels = torch.tensor([settings.classes.index(name) for name in folder_names])
     stored = pictures.stacked(resized, settings.channels)
-    return attention.bias(classifier, stored, pictures.stacked(resized_masks, 1), labels, layer)
+    stored_masks, logits = pictures.stacked(resized_masks, 1), classifier.logits(stored)
+    return attention.bias(classifier, stored, stored_masks, labels, logits, layer)
 
 
 def _label(target: int | str | None, classes: list[str]) -> int | None:
@@ -122,6 +128,9 @@ def _label(target: int | str | None, classes: list[str]) -> int | None:
     return target
 
 
-def _enlarged(heat: Tensor, shape: tuple[int, ...]) -> NDArray[np.float32]:
+def _enlarged(heat: Tensor, shape: tuple[int, ...], settings: RunSettings) -> NDArray[np.float32]:
+    if settings.keep_shape:
+        heat = heat[pictures.place(shape, settings.size)]
+        heat = heat / heat.max().clamp(min=torch.finfo().tiny)
     image = PIL.Image.fromarray(heat.numpy())
     return np.array(image.resize((shape[1], shape[0]), PIL.Image.Resampling.BILINEAR))

@@ -83,8 +83,11 @@ class Loop:
                 done = sum(row["phase"] == phase.name for row in self.rows)
                 if done == phase.epochs:
                     continue
+                start = time.perf_counter()
                 if done == 0:
-                    phase.on_start()
+                    with seeded(self.world.device, self.settings.seed):
+                        phase.on_start()
+                starting_seconds = time.perf_counter() - start
                 optimiser = phase.make_optimiser()
                 if checkpoint and done > 0:
                     optimiser.load_state_dicts(checkpoint["optimiser"])
@@ -95,6 +98,8 @@ class Loop:
                     entropy = self.settings.seed, len(self.rows), self.world.rank
                     with seeded(self.world.device, *entropy):
                         row = self._train_epoch(phase, epoch, objective, optimiser, bar.update)
+                    if epoch == 0:
+                        row["seconds"] += starting_seconds
                     self.rows.append(row)
                     bar.set_postfix_str(self.world.on_rank_zero(self._record, phase, optimiser))
         return self.rows

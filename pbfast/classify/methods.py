@@ -11,23 +11,24 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from pbfast.classify import augmentation, backgrounds, recipes, summary
+from pbfast.classify import augmentation, backgrounds, probe, recipes, summary
 from pbfast.classify.classifier import Classifier
 from pbfast.classify.data import Subset, to_float
 from pbfast.classify.layers import capture_outputs, eval_mode, named_layer
 from pbfast.classify.loop import Phase
-from pbfast.classify.settings import CUSTOM_MODEL, RunSettings
+from pbfast.classify.networks import NETWORKS
+from pbfast.classify.settings import RunSettings
 
-DEFAULT = "split-swap"
-WITH_PRIMARY = DEFAULT, "split", "split-frozen"
-METHODS = *WITH_PRIMARY, "standard", "swap", "masked"
+DEFAULT = "swap"
+WITH_PRIMARY = "split-swap", "split", "split-frozen"
+METHODS = DEFAULT, *WITH_PRIMARY, "standard", "masked"
 
 _MATCH_LR = 1e-3  # the paper's
 _TUNE_LR = 1e-4  # the paper's
 _PRIMARY_SHARE = 0.3  # of the epochs; every method gets the same number in all
 _TUNE_SHARE = 0.2
 _MAX_SHIFT = 1 / 8  # of the side
-_LABEL_SMOOTHING = 0.1
+_LABEL_SMOOTHING = 0.1  # from scratch
 _MATCH_WEIGHT = 0.5
 _RIM_SHARE = 0.5  # of the pasted objects keep a few pixels of their original background
 
@@ -39,6 +40,10 @@ class Method:
     primary: Classifier
     secondary: Classifier  # the one that is kept
 
+    @property
+    def label_smoothing(self) -> float:
+        return 0 if self.settings.pretrained else _LABEL_SMOOTHING
+
     def phases(self) -> list[Phase]:
         name, epochs = str(self.settings.method), self.settings.epochs
         if name not in WITH_PRIMARY:
@@ -46,9 +51,9 @@ class Method:
             return [self._supervised(name, self.secondary, epochs, swap=swap, masked=masked)]
         primary_epochs = max(round(_PRIMARY_SHARE * epochs), 1)
         primary = self._supervised(
-            "primary", self.primary, primary_epochs, swap=name == DEFAULT, masked=True
+            "primary", self.primary, primary_epochs, swap=name == "split-swap", masked=True
         )
-        if name == DEFAULT:
+        if name == "split-swap":
             return [primary, self._match_and_tune(epochs - primary_epochs)]
         tune_epochs = max(round(_TUNE_SHARE * epochs), 1)
         match = self._match(epochs - primary_epochs - tune_epochs)
@@ -65,9 +70,13 @@ class Method:
     ) -> Phase:
         """Cross-entropy alone. On masked images, this is step 1."""
 
-        def loss(indices: Tensor, epoch: int) -> tuple[Tensor, Tensor]:
+        def logits_for(indices: Tensor, epoch: int = 0) -> Tensor:
             images, masks = self._batch(indices, epoch, swap)
-            logits = classifier(images, masks if masked else None)
+            logits: Tensor = classifier(images, masks if masked else None)
+            return logits
+
+        def loss(indices: Tensor, epoch: int) -> tuple[Tensor, Tensor]:
+            logits = logits_for(indices, epoch)
             return self._cross_entropy(logits, indices), logits
 
         return Phase(
@@ -77,7 +86,8 @@ class Method:
             make_optimiser=partial(recipes.optimiser, classifier, self.settings),
             loss=loss,
             evaluate=partial(summary.evaluate, classifier, masked=masked),
-            find_unused_parameters=self.settings.model == CUSTOM_MODEL,
+            on_start=partial(probe.fit, classifier, self.train.labels, logits_for),
+            find_unused_parameters=self.settings.model not in NETWORKS,
         )
 
     def _match(self, epochs: int) -> Phase:
@@ -90,7 +100,7 @@ class Method:
         return replace(
             self._supervised("match", self.secondary, epochs),
             on_start=self._copy_primary,
-            make_optimiser=partial(recipes.adam, self.secondary, _MATCH_LR),
+            make_optimiser=partial(self._papers_optimiser, _MATCH_LR),
             loss=loss,
             find_unused_parameters=True,
         )
@@ -105,10 +115,10 @@ class Method:
                     layer.requires_grad_(False).eval()
             if not any(parameter.requires_grad for parameter in self.secondary.parameters()):
                 raise ValueError(f"nothing is left to train after the layer {name!r}")
-            return recipes.adam(self.secondary, _TUNE_LR)
+            return self._papers_optimiser(_TUNE_LR)
 
         phase = self._supervised("tune", self.secondary, epochs)
-        return replace(phase, make_optimiser=make_optimiser)
+        return replace(phase, on_start=lambda: None, make_optimiser=make_optimiser)
 
     def _match_and_tune(self, epochs: int) -> Phase:
         """Steps 2 and 3 at once, on swapped backgrounds."""
@@ -122,23 +132,30 @@ class Method:
         phase = self._supervised("match and tune", self.secondary, epochs)
         return replace(phase, on_start=self._copy_primary, loss=loss)
 
+    def _papers_optimiser(self, lr: float) -> recipes.Optimiser:
+        """The paper's rates would ruin a pretrained network."""
+        if self.settings.pretrained:
+            return recipes.optimiser(self.secondary, self.settings)
+        return recipes.adam(self.secondary, lr)
+
     def _copy_primary(self) -> None:
         self.secondary.load_state_dict(self.primary.state_dict())
 
     def _batch(self, indices: Tensor, epoch: int, swap: bool) -> tuple[Tensor, Tensor]:
         """Images and masks, augmented together."""
-        train, size = self.train, self.settings.size
+        train, size, mirror = self.train, self.settings.size, self.settings.mirroring
         assert train.masks is not None
         every = torch.ones_like(indices, dtype=torch.bool)
-        view = augmentation.flip_and_shift(size, indices, every, epoch, _MAX_SHIFT)
-        images = augmentation.tinted(view.of(train.images))
-        masks = view.of(train.masks)
+        view = augmentation.flip_and_shift(size, indices, every, epoch, _MAX_SHIFT, mirror)
+        images, masks = view.of(train.images), view.of(train.masks)
+        if self.settings.tinting:
+            images = augmentation.tinted(images)
         if not swap:
             return images, masks
         donors = torch.randint_like(indices, len(train))
-        donor_view = augmentation.flip_and_shift(size, donors, every, epoch, _MAX_SHIFT)
+        donor_view = augmentation.flip_and_shift(size, donors, every, epoch, _MAX_SHIFT, mirror)
         cutouts = masks
-        if self.settings.method == DEFAULT:
+        if self.settings.method == "split-swap":
             cutouts = backgrounds.with_soft_rim(masks, _RIM_SHARE)
         scenes = donor_view.of(self._backgrounds)
         return backgrounds.pasted(images, cutouts, scenes, backgrounds.is_raw(train.images)), masks
@@ -150,7 +167,7 @@ class Method:
 
     def _cross_entropy(self, logits: Tensor, indices: Tensor) -> Tensor:
         labels = self.train.labels[indices]
-        return functional.cross_entropy(logits, labels, label_smoothing=_LABEL_SMOOTHING)
+        return functional.cross_entropy(logits, labels, label_smoothing=self.label_smoothing)
 
     def _activations(self, images: Tensor, masks: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Those of the primary for masked images, those of the secondary, and its logits."""
@@ -161,6 +178,19 @@ class Method:
                 self.primary(images, masks)
             logits = self.secondary(images)
         return outputs[primary_layer].float(), outputs[secondary_layer].float(), logits
+
+
+def last_feature_layer(classifier: Classifier, images: Tensor) -> str:
+    """The name of "features", or else of the last block that gives a map or tokens."""
+    names = {m: name for name, m in classifier.network.named_modules() if name.count(".") < 2}
+    with eval_mode(classifier), torch.no_grad(), capture_outputs(*names) as outputs:
+        classifier(to_float(images))
+    if any(names[layer] == "features" for layer in outputs):
+        return "features"
+    for layer, output in reversed(outputs.items()):
+        if sum(length > 1 for length in output.shape[1:]) > 1:
+            return str(names[layer])
+    raise ValueError("no layer of the network gives a map to match; name one as layer")
 
 
 def layers_until(classifier: Classifier, name: str, images: Tensor) -> list[nn.Module]:

@@ -6,12 +6,16 @@ from typing import Any
 import torch
 from torch import nn
 
+from pbfast.classify import pretrained
 from pbfast.classify.settings import CUSTOM_MODEL, RunSettings
 from pbfast.muon import Muon
 
 _ADAM_LR = 1e-3
 _ADAM_DECAY = 1e-4
 _PAPER_DECAYS = dict.fromkeys(["resnet34", "resnet50", "resnext50", "densenet121"], 1e-3)
+
+_TUNING_LR = 3e-5
+_EARLY_LR = 0.1  # as a share of that
 
 _MUON_LR = 0.005
 _MUON_LR_WITH_BATCH_NORM = 0.05  # which makes a network indifferent to the scale of its kernels
@@ -51,7 +55,9 @@ def optimiser(network: nn.Module, settings: RunSettings) -> Optimiser:
     if settings.recipe == "paper":
         decay = _PAPER_DECAYS.get(settings.model, _ADAM_DECAY)
         return adam(network, settings.lr or _ADAM_LR, decay, _exponential_decay)
-    if settings.model == CUSTOM_MODEL:  # it may be pretrained
+    if settings.pretrained:
+        return _gentle(network, settings.lr or _TUNING_LR)
+    if settings.model == CUSTOM_MODEL:
         return adam(network, settings.lr or _ADAM_LR)
     return _muon(network, settings.lr)
 
@@ -72,6 +78,20 @@ def adam(
 ) -> Optimiser:
     adamw = torch.optim.AdamW(_trainable(network), lr, weight_decay=weight_decay, fused=True)
     return Optimiser([adamw], schedule)
+
+
+def _gentle(network: nn.Module, lr: float) -> Optimiser:
+    """For a pretrained network. Batch norm keeps the statistics that the probe was fitted with."""
+    for layer in network.modules():
+        if hasattr(layer, "running_mean"):
+            layer.eval()
+    early, trainable = set(pretrained.early_parameters(network)), _trainable(network)
+    groups: list[dict[str, Any]] = [
+        {"params": [p for p in trainable if p in early], "lr": _EARLY_LR * lr},
+        {"params": [p for p in trainable if p not in early], "lr": lr},
+    ]
+    adamw = torch.optim.AdamW(groups, weight_decay=_ADAM_DECAY, fused=True)
+    return Optimiser([adamw], _warm_up_and_linear_decay)
 
 
 def _muon(network: nn.Module, lr: float | None) -> Optimiser:

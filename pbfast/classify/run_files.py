@@ -23,7 +23,7 @@ from torch import Tensor
 from pbfast import devices, files
 from pbfast.classify.settings import RunSettings
 
-FORMAT = 1
+FORMAT = 2
 SETTINGS = "settings.json"
 METRICS = "metrics.csv"
 WEIGHTS = "weights.safetensors"
@@ -68,6 +68,8 @@ def read_summary(folder: Path, settings: RunSettings) -> dict[str, Any]:
                     raise TypeError("blocks does not describe a network")
         if np.array(summary.get("peak_range", [0, 0]), float).shape != (2,):
             raise ValueError("peak_range is not two numbers")
+        if not 0 < summary.get("temperature", 1) < np.inf:
+            raise ValueError("temperature is not a positive number")
     return summary
 
 
@@ -153,7 +155,7 @@ def _read_json(path: Path) -> dict[str, Any]:
     with _parsing(path, ", or is not from pbfast"):
         entries = dict(json.loads(content))
         version = int(entries.pop("format"))
-    if version != FORMAT:
+    if not 1 <= version <= FORMAT:
         raise ValueError(f"{path} has format {version}, which needs a newer pbfast")
     return entries
 

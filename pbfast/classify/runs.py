@@ -61,7 +61,8 @@ class Run:
             cause = " ".join(str(error).split())
             raise ValueError(f"{path} does not hold this network: {cause}") from error
         classifier.peak_range = first.summary.get("peak_range")
-        return classifier.to(devices.checked(device)).eval()
+        classifier.temperature = first.summary.get("temperature", 1.0)
+        return classifier.on(devices.checked(device)).eval()
 
 
 def open_run(run: Run | FilePath) -> Run:
@@ -117,6 +118,7 @@ class RunWriter:
     def begin(self, settings: RunSettings, overwrite: bool) -> None:
         if self._has(run_files.SETTINGS):
             earlier = vars(run_files.read_settings(self.path))
+            earlier["keep_shape"] = settings.keep_shape  # where it matters, the data differs
             changed = [name for name, value in vars(settings).items() if value != earlier[name]]
             if overwrite or (changed and not self._has_progress()):
                 self._clear()

@@ -4,6 +4,7 @@ from dataclasses import asdict, dataclass, fields
 from typing import Any
 
 from pbfast import checks
+from pbfast.classify import pretrained
 from pbfast.classify.networks import MAX_SIZE, MIN_SIZE, NETWORKS
 
 CUSTOM_MODEL = "custom"  # the model's name where the user gave an `nn.Module`
@@ -30,6 +31,14 @@ class RunSettings:
     method: str | None = None  # of split training
     layer: str = "features"
     seeds: int = 1
+    pretrained: bool = False  # it gets a probe, and then gentle tuning
+    keep_shape: bool = True  # pictures are padded to a square, not squeezed
+    mirroring: bool = False  # of training images
+    tinting: bool = False
+
+    @property
+    def is_from_timm(self) -> bool:
+        return self.model != CUSTOM_MODEL and self.model not in NETWORKS
 
     def to_json(self) -> dict[str, Any]:
         """The file calls the learning rate "rate"."""
@@ -38,6 +47,7 @@ class RunSettings:
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "RunSettings":
         """Raises a TypeError or a ValueError for what no run has stored."""
+        stored = _of_format_1(stored) | stored
         settings = cls(**{"lr" if name == "rate" else name: v for name, v in stored.items()})
         for field in fields(cls):
             expected: Any = {"classes": list, "lr": float | int | None}.get(field.name, field.type)
@@ -47,8 +57,16 @@ class RunSettings:
             raise ValueError("classes must be at least two names")
         if settings.channels not in (1, 3):
             raise ValueError("channels must be 1 or 3")
-        checks.one_of(settings.model, [*NETWORKS, CUSTOM_MODEL], "model")
+        if settings.is_from_timm:
+            pretrained.full_name(settings.model)
         checks.one_of(settings.normalise, NORMALISATIONS, "normalise")
         checks.integer(settings.size, "size", MIN_SIZE, MAX_SIZE)
         checks.integer(settings.seeds, "seeds", 1, MAX_SEEDS)
         return settings
+
+
+def _of_format_1(stored: dict[str, Any]) -> dict[str, bool]:
+    """What release 0.3.0 always did, and so did not store."""
+    augmented = stored["augment"] != "none"
+    tinted = stored["recipe"] == "paper" or stored.get("method") is not None
+    return {"keep_shape": False, "mirroring": augmented, "tinting": augmented and tinted}

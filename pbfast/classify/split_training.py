@@ -1,18 +1,19 @@
 """Training a classifier that looks at the object, not at its background."""
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
-from torch import nn
+from torch import Tensor, nn
 
 from pbfast import checks, devices
-from pbfast.classify import attention, backgrounds, loop, methods, summary, training
+from pbfast.classify import attention, backgrounds, loop, methods, pretrained, stages, summary
 from pbfast.classify.classifier import Classifier
 from pbfast.classify.data import Data, folders
 from pbfast.classify.data.infrared import infrared
-from pbfast.classify.data.sources import read_data
+from pbfast.classify.data.sources import default_size, read_data
 from pbfast.classify.distributed import World
 from pbfast.classify.networks import MIN_SIZE
 from pbfast.classify.runs import Run, RunWriter, seed_folders
@@ -34,10 +35,12 @@ def split(
     data: FilePath | Data | None,
     out: FilePath,
     *,
-    model: str | nn.Module = "simple",
-    layer: str = "features",
+    model: str | nn.Module | None = None,
+    layer: str | None = None,
     method: str = methods.DEFAULT,
     normalise: str | None = None,
+    mirror: bool | None = None,
+    tint: bool | None = None,
     epochs: int | None = None,
     batch_size: int | None = None,
     lr: float | None = None,
@@ -59,13 +62,16 @@ def split(
     Args:
         data: A folder of classes with masks, or of scenes labelled as COCO, YOLO, Pascal VOC or
             label maps; None for the generated infrared set.
-        model: The name of a convolutional network, or your own module, which is copied.
-        layer: The name of the layer whose activations are matched.
-        method: "split-swap", the paper's "split" or "split-frozen", or for comparison "standard",
-            "swap" or "masked".
+        model: As for `train`. By default, a pretrained DINOv2-small for a folder, and "simple" for
+            a generated set.
+        layer: The name of the layer whose activations are matched; by default the last with a map.
+        method: "swap", "split-swap", the paper's "split" or "split-frozen", or for comparison
+            "standard" or "masked".
         normalise: The mean and deviation are those of the "dataset" or, by default for grey of
             more than 8 bits, of each "image". "mask" is the paper's form for infrared: like
             "image", but masked images lose the mean under the mask.
+        mirror, tint: Whether to mirror images, and to change the gain of each channel; by default,
+            if held-out images show that it is safe.
         epochs: Of all steps together.
         classes: The names of the objects to crop from scenes; for label maps, such as
             ["1=car", "2=person"].
@@ -76,7 +82,10 @@ def split(
     """
     world, writer = World.join(device), RunWriter(Path(out))
     lr = rate if lr is None else lr
-    training.check_arguments(model, epochs, batch_size, lr, seed, threads)
+    if model is None:
+        model = "simple" if data is None or isinstance(data, Data) else pretrained.DEFAULT
+    model = stages.checked_model(model)
+    stages.check_arguments(epochs, batch_size, lr, seed, threads)
     checks.one_of(method, methods.METHODS, "method")
     checks.integer(seeds, "seeds", 1, MAX_SEEDS)
     if normalise is not None:
@@ -91,35 +100,42 @@ def split(
     world.on_rank_zero(writer.check, overwrite)
 
     if data is None:
-        data = infrared(bias=1 if bias is None else bias, size=size or MIN_SIZE)
-    data = read_data(data, size=size, classes=classes, masks=True, thread_count=threads)
+        size = size or default_size(model, MIN_SIZE)
+        data = infrared(bias=1 if bias is None else bias, size=size)
+    data = read_data(
+        data, size=size, model=model, classes=classes, masks=True, thread_count=threads
+    )
     data = data.subsampled(limit, validation)
     if data.train.masks is None:
         raise ValueError("split training needs masks for the training images")
     # An image's own statistics would carry its background into the primary's input, so only
     # images whose offset drifts get them.
     default_normalise = "image" if backgrounds.is_raw(data.train.images) else "dataset"
-    settings = training.settings_for(
+    is_pretrained = stages.is_pretrained(model)
+    settings = stages.settings_for(
         model,
         data,
         recipe="fast",
         augment="always",
-        epochs=epochs or min(max(_IMAGES_SEEN // len(data.train), _MIN_EPOCHS), _MAX_EPOCHS),
-        batch_size=batch_size or _BATCH_SIZE,
+        epochs=epochs or _default_epochs(method, is_pretrained, len(data.train)),
+        batch_size=batch_size or (stages.TUNING_BATCH if is_pretrained else _BATCH_SIZE),
         lr=lr,
         seed=seed,
         normalise=normalise or default_normalise,
         method=method,
-        layer=layer,
         seeds=seeds,
+        pretrained=is_pretrained,
     )
 
     with devices.using_threads(threads):
+        settings, decisions = world.on_rank_zero(
+            stages.with_augmentation, settings, data.train, mirror, tint
+        )
         on_device = data.to(world.device)
-        _check_layer(model, settings, on_device, world)
+        settings = _with_layer(model, layer, settings, on_device, world)
         world.on_rank_zero(writer.begin, settings, overwrite)
         if progress:
-            training.describe(data, world)
+            stages.describe(data, settings, decisions, world)
         if generated:  # for `gradcam` and `predict` to be tried on
             examples = data.test[:_EXAMPLES]
             world.on_rank_zero(folders.write, examples, data.classes, writer.path / "examples")
@@ -128,9 +144,25 @@ def split(
     return Run(writer.path)
 
 
-def _check_layer(model: str | nn.Module, settings: RunSettings, data: Data, world: World) -> None:
-    classifier = training.initial_classifier(model, settings, data, world.device)
-    methods.layers_until(classifier, settings.layer, data.train.images[:1])
+def _default_epochs(method: str, is_pretrained: bool, image_count: int) -> int:
+    if not is_pretrained:
+        return min(max(_IMAGES_SEEN // image_count, _MIN_EPOCHS), _MAX_EPOCHS)
+    steps = 3 if method in methods.WITH_PRIMARY else 1
+    return steps * stages.tuning_epochs(image_count)
+
+
+def _with_layer(
+    model: str | nn.Module, layer: str | None, settings: RunSettings, data: Data, world: World
+) -> RunSettings:
+    """It also shows that the network runs, before anything is written."""
+    classifier = stages.initial_classifier(model, settings, data, world.device)
+    image = data.train.images[:1]
+    if layer is None and settings.method in methods.WITH_PRIMARY:
+        layer = methods.last_feature_layer(classifier, image)
+    if layer is None:
+        return settings
+    methods.layers_until(classifier, layer, image)
+    return replace(settings, layer=layer)
 
 
 def _train_each_seed(
@@ -162,32 +194,30 @@ def _train_one_seed(
     world: World,
     progress: bool,
 ) -> None:
-    secondary = training.initial_classifier(model, settings, data, world.device)
+    secondary = stages.initial_classifier(model, settings, data, world.device)
     if isinstance(model, str):
         for layer in secondary.modules():
             if isinstance(layer, nn.BatchNorm2d):
                 layer.momentum = max(layer.momentum or 0, _BATCH_NORM_MOMENTUM)
     primary = copy.deepcopy(secondary) if settings.method in methods.WITH_PRIMARY else secondary
-    phases = methods.Method(settings, data.train, primary, secondary).phases()
+    method = methods.Method(settings, data.train, primary, secondary)
     networks = nn.ModuleDict({"primary": primary, "secondary": secondary})
-    rows = loop.Loop(networks, data, settings, writer.path, world).fit(phases, progress)
-
-    def finish() -> None:
-        measures = _bias_measures(primary, secondary, data)
-        measures |= summary.summarise(secondary, data, rows)
-        writer.finish(measures, secondary.state_dict(), summary.samples(secondary, data))
-
-    world.on_rank_zero(finish)
+    rows = loop.Loop(networks, data, settings, writer.path, world).fit(method.phases(), progress)
+    bias = partial(_bias_measures, primary, secondary, data)
+    world.on_rank_zero(stages.finish, secondary, data, rows, writer, method.label_smoothing, bias)
 
 
-def _bias_measures(primary: Classifier, secondary: Classifier, data: Data) -> dict[str, float]:
+def _bias_measures(
+    primary: Classifier, secondary: Classifier, data: Data, all_logits: Mapping[str, Tensor]
+) -> dict[str, float]:
     """On the held-out images that have a mask."""
     measures: dict[str, float] = {}
     for name, whole in data.held_out().items():
-        subset = whole[whole.has_background()]
+        has_mask = whole.has_background()
+        subset, logits = whole[has_mask], all_logits[name][has_mask.cpu()]
         if subset.masks is None or len(subset) == 0:
             continue
-        bias = attention.bias(secondary, subset.images, subset.masks, subset.labels)
+        bias = attention.bias(secondary, subset.images, subset.masks, subset.labels, logits)
         del bias["accuracy"]
         measures |= {f"{name}_{key}": value for key, value in bias.items()}
         if primary is not secondary or secondary.settings.method == "masked":

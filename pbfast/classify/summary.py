@@ -1,7 +1,7 @@
 """What is measured once a classifier is trained."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from statistics import mean, median, stdev
 from typing import Any
 
@@ -43,12 +43,14 @@ def evaluate(classifier: Classifier, subset: Subset, masked: bool = False) -> tu
     return float(loss), accuracy(logits, subset.labels)
 
 
-def summarise(classifier: Classifier, data: Data, rows: Sequence[Row]) -> dict[str, Any]:
+def summarise(
+    classifier: Classifier, data: Data, all_logits: Mapping[str, Tensor], rows: Sequence[Row]
+) -> dict[str, Any]:
     count = len(data.classes)
     summary: dict[str, Any] = {"parameters": sum(p.numel() for p in classifier.parameters())}
     confusions = {}
-    for name, subset in {"train": data.train, **data.held_out()}.items():
-        logits = classifier.logits(subset.images)
+    for name, subset in data.subsets().items():
+        logits = all_logits[name]
         cells = count * subset.labels.cpu() + logits.argmax(1)
         confusion = torch.bincount(cells, minlength=count**2).view(count, count).tolist()
         confusions[f"{name}_confusion"] = confusion
@@ -62,6 +64,7 @@ def summarise(classifier: Classifier, data: Data, rows: Sequence[Row]) -> dict[s
         "inference_ms": 1e3 * median(_seconds(classifier, image) for _ in range(_TIMINGS)),
         "device": torch.cuda.get_device_name(device) if device.type == "cuda" else device.type,
         "peak_range": value_range.peak_range(data.train.images),
+        "temperature": classifier.temperature,
         **confusions,
         "blocks": _blocks(classifier, image),
     }
@@ -84,11 +87,11 @@ def over_seeds(summaries: Sequence[dict[str, Any]]) -> dict[str, Any]:
     return combined
 
 
-def samples(classifier: Classifier, data: Data) -> dict[str, Tensor]:
+def samples(data: Data, test_logits: Tensor) -> dict[str, Tensor]:
     """Thumbnails for the report: some training images, and the most confident test mistakes."""
     train, test = data.train, data.test
     spread = torch.linspace(0, len(train) - 1, _SAMPLE_IMAGES).long()
-    confidences, predicted = classifier.logits(test.images).softmax(1).max(1)
+    confidences, predicted = test_logits.softmax(1).max(1)
     labels = test.labels.cpu()
     order = confidences.argsort(descending=True)
     worst = order[(predicted != labels)[order]][:_MISTAKES]

@@ -1,24 +1,23 @@
 """Training a classifier on labelled images."""
 
-import sys
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from pbfast import checks, devices, files
-from pbfast.classify import augmentation, loop, recipes, summary
+from pbfast import checks, devices
+from pbfast.classify import augmentation, loop, probe, recipes, stages, summary
 from pbfast.classify.classifier import Classifier
 from pbfast.classify.data import Data, Subset, cifar
 from pbfast.classify.data.sources import read_data
 from pbfast.classify.distributed import World
 from pbfast.classify.networks import NETWORKS
 from pbfast.classify.runs import Run, RunWriter
-from pbfast.classify.settings import CUSTOM_MODEL, RunSettings
+from pbfast.classify.settings import RunSettings
 from pbfast.files import FilePath
 
 RECIPES = "fast", "paper"
@@ -48,6 +47,8 @@ def train(
     *,
     recipe: str = "fast",
     augment: str | None = None,
+    mirror: bool | None = None,
+    tint: bool | None = None,
     epochs: int | None = None,
     batch_size: int | None = None,
     lr: float | None = None,
@@ -66,12 +67,16 @@ def train(
     """Train a classifier into the run folder `out`, or go on with an interrupted run there.
 
     Args:
-        model: The name of a network, or your own module, which is copied.
+        model: The name of one of our networks or of a pretrained one of timm, or your own module,
+            which is copied.
         data: A folder of classes, of labelled scenes, or with the official CIFAR-10 files.
         recipe: "fast", or "paper" for that of the CIFAR-10 study.
         augment: "none", "always" or "curriculum"; "always" with fast, "curriculum" with paper.
+        mirror: Whether to mirror images; by default, if held-out images show that it is safe.
+        tint: Whether to change the gain of each channel; by default only as the paper recipe does.
         epochs, batch_size, lr: By default, the recipe's.
-        size: Images are squeezed to this side; by default their own, within 32 to 64.
+        size: Images are fitted into a square of this side; by default their own, within 32 to 64,
+            or a pretrained network's.
         classes: Which objects to crop from labelled scenes, as in `split`.
         limit: Use only about so many training images, and test images.
         validation: Hold out this share of the training images, to choose settings by.
@@ -88,15 +93,24 @@ def train(
     checks.one_of(recipe, RECIPES, "recipe")
     augment = augment or ("curriculum" if recipe == "paper" else "always")
     checks.one_of(augment, augmentation.MODES, "augment")
-    check_arguments(model, epochs, batch_size, lr, seed, threads)
+    model = stages.checked_model(model)
+    pretrained = stages.is_pretrained(model)
+    if recipe == "paper":
+        if pretrained and isinstance(model, str):
+            raise ValueError(f"the paper recipe trains from scratch, and would ruin {model}")
+        pretrained = False
+    stages.check_arguments(epochs, batch_size, lr, seed, threads)
     world.on_rank_zero(writer.check, overwrite)
 
     if download and not isinstance(data, Data):
         world.on_rank_zero(cifar.download, Path(data))
-    data = read_data(data, size=size, classes=classes, thread_count=threads)
+    data = read_data(data, size=size, model=model, classes=classes, thread_count=threads)
     data = data.subsampled(limit, validation)
+    if pretrained:
+        batch_size = batch_size or stages.TUNING_BATCH
+        epochs = epochs or stages.tuning_epochs(len(data.train))
     batch_size = batch_size or _default_batch_size(recipe, len(data.train))
-    settings = settings_for(
+    settings = stages.settings_for(
         model,
         data,
         recipe=recipe,
@@ -105,81 +119,23 @@ def train(
         batch_size=batch_size,
         lr=lr,
         seed=seed,
-        mirror=recipe == "fast" and augment != "none",
+        pretrained=pretrained,
     )
 
     with devices.using_threads(threads):
-        classifier = initial_classifier(model, settings, data, world.device)
+        settings, decisions = world.on_rank_zero(
+            stages.with_augmentation, settings, data.train, mirror, tint
+        )
+        settings = replace(settings, mirror=recipe == "fast" and settings.mirroring)
+        classifier = stages.initial_classifier(model, settings, data, world.device)
         world.on_rank_zero(writer.begin, settings, overwrite)
         if progress:
-            describe(data, world)
+            stages.describe(data, settings, decisions, world)
         data = data.to(world.device)
         phase = _phase(classifier, data.train, settings)
         rows = loop.Loop(classifier, data, settings, writer.path, world).fit([phase], progress)
-
-        def finish() -> None:
-            measures = summary.summarise(classifier, data, rows)
-            writer.finish(measures, classifier.state_dict(), summary.samples(classifier, data))
-
-        world.on_rank_zero(finish)
+        world.on_rank_zero(stages.finish, classifier, data, rows, writer, _smoothing(settings))
     return Run(writer.path)
-
-
-def check_arguments(
-    model: object,
-    epochs: int | None,
-    batch_size: int | None,
-    lr: float | None,
-    seed: int,
-    threads: int | None,
-) -> None:
-    """Before any data is read."""
-    if not isinstance(model, nn.Module):
-        checks.one_of(model, NETWORKS, "the model")
-    checks.integer(seed, "seed", 0)
-    if epochs is not None:
-        checks.integer(epochs, "epochs", 1)
-    if batch_size is not None:
-        checks.integer(batch_size, "batch_size", 2)
-    if lr is not None:
-        checks.positive_numbers([lr], "the learning rate")
-    if threads is not None:
-        checks.integer(threads, "threads", 1)
-
-
-def settings_for(model: str | nn.Module, data: Data, **options: Any) -> RunSettings:
-    _, size, _, channels = data.train.images.shape
-    return RunSettings(
-        model=model if isinstance(model, str) else CUSTOM_MODEL,
-        size=size,
-        channels=channels,
-        classes=data.classes,
-        data=data.digest(),
-        eight_bit=data.train.images.dtype == torch.uint8,
-        **options,
-    )
-
-
-def initial_classifier(
-    model: str | nn.Module, settings: RunSettings, data: Data, device: torch.device
-) -> Classifier:
-    """Seeded, fitted to the data's statistics, and known to give one logit for each class."""
-    with loop.seeded(torch.device("cpu"), settings.seed):
-        classifier = Classifier(settings, None if isinstance(model, str) else model)
-    classifier.to(device).fit_normalisation(data.train.images)
-    try:
-        shape = classifier.logits(data.train.images[:1]).shape[1:]
-    except RuntimeError as error:
-        given = f"(N, {settings.channels}, {settings.size}, {settings.size})"
-        raise ValueError(f"the network does not turn {given} into logits: {error}") from error
-    if shape != (len(data.classes),):
-        raise ValueError(f"the network gives {tuple(shape)} logits for {len(data.classes)} classes")
-    return classifier.train()
-
-
-def describe(data: Data, world: World) -> None:
-    if world.rank == 0:
-        print(files.printable(data.description()), file=sys.stderr)
 
 
 def _default_batch_size(recipe: str, image_count: int) -> int:
@@ -196,19 +152,31 @@ def _default_epochs(recipe: str, model: object, batch_size: int, image_count: in
     return min(max(usual, enough_steps), _MAX_EPOCHS)
 
 
+def _smoothing(settings: RunSettings) -> float:
+    return 0 if settings.recipe == "paper" or settings.pretrained else _LABEL_SMOOTHING
+
+
 def _phase(classifier: Classifier, train: Subset, settings: RunSettings) -> loop.Phase:
     max_shift = _LONG_RUN_SHIFT if settings.epochs >= _LONG_RUN else _SHORT_RUN_SHIFT
-    smoothing = 0 if settings.recipe == "paper" else _LABEL_SMOOTHING
+    smoothing, mirror, tint = _smoothing(settings), settings.mirroring, settings.tinting
 
-    def loss(indices: Tensor, epoch: int) -> tuple[Tensor, Tensor]:
+    def logits_for(indices: Tensor, epoch: int = 0) -> Tensor:
         probability = augmentation.probability(settings.augment, epoch, settings.epochs)
         where = torch.rand(len(indices), device=indices.device) < probability
         if settings.recipe == "paper":
-            images = augmentation.paper(train.images, indices, where, classifier.std)
+            images = augmentation.paper(train.images, indices, where, classifier.std, mirror, tint)
         else:
-            view = augmentation.flip_and_shift(settings.size, indices, where, epoch, max_shift)
+            view = augmentation.flip_and_shift(
+                settings.size, indices, where, epoch, max_shift, mirror
+            )
             images = view.of(train.images)
-        logits, labels = classifier(images), train.labels[indices]
+            if tint:
+                images = augmentation.tinted(images).where(where.view(-1, 1, 1, 1), images)
+        logits: Tensor = classifier(images)
+        return logits
+
+    def loss(indices: Tensor, epoch: int) -> tuple[Tensor, Tensor]:
+        logits, labels = logits_for(indices, epoch), train.labels[indices]
         return functional.cross_entropy(logits, labels, label_smoothing=smoothing), logits
 
     return loop.Phase(
@@ -218,5 +186,6 @@ def _phase(classifier: Classifier, train: Subset, settings: RunSettings) -> loop
         make_optimiser=partial(recipes.optimiser, classifier, settings),
         loss=loss,
         evaluate=partial(summary.evaluate, classifier),
-        find_unused_parameters=settings.model == CUSTOM_MODEL,
+        on_start=partial(probe.fit, classifier, train.labels, logits_for),
+        find_unused_parameters=settings.model not in NETWORKS,
     )

@@ -3,6 +3,9 @@
 An image's peak is its largest absolute value, at the network's size and scaled as stored.
 """
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -27,16 +30,17 @@ def peak_range(stored: Tensor) -> list[float]:
 def as_input(pixels: Picture, classifier: Classifier, name: str = "the image") -> Picture:
     """The picture as training would have stored it."""
     settings = classifier.settings
+    resized = partial(pictures.resized, size=settings.size, keep_shape=settings.keep_shape)
     if settings.eight_bit and pixels.dtype == np.uint8:
-        return pictures.resized(pixels, settings.size)
+        return resized(pixels)
     if settings.eight_bit:
         # One picture is the same in 0-1, 0-255 or 0-65535, but 12 bits in 16 would be near black.
         white = images.full_scale(pixels, name)
-        readings = [pictures.resized(pixels / white, settings.size)]
+        readings = [resized(pixels / white)]
         if white != _SIXTEEN_BITS:
             return readings[0]
     else:
-        readings = _readings(pixels, settings.size)
+        readings = _readings(pixels, resized)
     if settings.normalise != "dataset":  # each image has its own mean and deviation
         return readings[0]
     lowest, highest = classifier.peak_range or _estimated_peak_range(classifier)
@@ -50,11 +54,11 @@ def as_input(pixels: Picture, classifier: Classifier, name: str = "the image") -
     )
 
 
-def _readings(pixels: Picture, size: int) -> list[Picture]:
+def _readings(pixels: Picture, resized: Callable[[Picture], Picture]) -> list[Picture]:
     """As its dtype says; and as the same numbers, had they been floats, or 16-bit integers."""
-    numbers = pictures.resized(pixels.astype(np.float32), size)
+    numbers = resized(pixels.astype(np.float32))
     other = numbers / _SIXTEEN_BITS if pixels.dtype.kind == "f" else numbers
-    return [pictures.resized(pixels, size), other]
+    return [resized(pixels), other]
 
 
 def _estimated_peak_range(classifier: Classifier) -> list[float]:

@@ -16,7 +16,13 @@ RunFolder = Annotated[Path, Option("--out", "-o", metavar="RUN", help="The run f
 Epochs = Annotated[int | None, Option(help="By default, as suits the recipe and the data.")]
 BatchSize = Annotated[int | None, Option(help="Over all processes together.")]
 LearningRate = Annotated[float | None, Option("--lr", "--rate", help="The peak learning rate.")]
-Size = Annotated[int | None, Option(help="The images' side; by default theirs, within 32 to 64.")]
+Size = Annotated[
+    int | None,
+    Option(help="The images' side; by default theirs, within 32 to 64, or a pretrained network's."),
+]
+Mirror = Annotated[
+    bool | None, Option(help="Mirror images; by default, from scratch and if that keeps the class.")
+]
 Classes = Annotated[
     str | None,
     Option(metavar="A,B,...", help="Objects to crop from scenes; for label maps, 1=car,2=bus."),
@@ -32,13 +38,18 @@ def train(
         str,
         Argument(
             help="fastnet, fastnet-wide, linear, vgg11, vgg19, vgg19-bn, resnet34, resnet50, "
-            "resnext50, densenet121, mobilenet or simple."
+            "resnext50, densenet121, mobilenet or simple; or a pretrained network of timm, such "
+            "as resnet18.a1_in1k."
         ),
     ],
     data: Annotated[Path, Option(help="Class folders, labelled scenes, or CIFAR-10's files.")],
     out: RunFolder,
     recipe: Annotated[str, Option(help="fast, or paper for the study's.")] = "fast",
     augment: Annotated[str | None, Option(help="none, always or curriculum.")] = None,
+    mirror: Mirror = None,
+    tint: Annotated[
+        bool | None, Option(help="Tint images; by default, only in the paper recipe.")
+    ] = None,
     epochs: Epochs = None,
     batch_size: BatchSize = None,
     lr: LearningRate = None,
@@ -68,12 +79,22 @@ def split(
         ),
     ] = None,
     method: Annotated[
-        str, Option(help="split-swap, split, split-frozen, standard, swap or masked.")
-    ] = "split-swap",
-    model: Annotated[str, Option(help="A convolutional network of pbfast train.")] = "simple",
-    layer: Annotated[str, Option(help="The layer to match.")] = "features",
+        str, Option(help="swap, split-swap, split, split-frozen, standard or masked.")
+    ] = "swap",
+    model: Annotated[
+        str | None,
+        Option(help="As for pbfast train; by default DINOv2-small with --data, or else simple."),
+    ] = None,
+    layer: Annotated[
+        str | None, Option(help="The layer to match; by default the last with a map.")
+    ] = None,
     normalise: Annotated[
         str | None, Option(help="dataset, image, or mask for the paper's infrared form.")
+    ] = None,
+    mirror: Mirror = None,
+    tint: Annotated[
+        bool | None,
+        Option(help="Tint images; by default, from scratch and if that keeps the class."),
     ] = None,
     epochs: Epochs = None,
     batch_size: BatchSize = None,

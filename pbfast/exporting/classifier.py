@@ -1,7 +1,9 @@
 """A finished run's classifier as an ONNX model, with all that `predict` does to a picture."""
 
 import json
+from typing import cast
 
+import torch
 from torch import Tensor
 from torch.nn import functional
 
@@ -20,8 +22,24 @@ def exported(classifier: Classifier) -> bytes:
 
 def _classified(classifier: Classifier, image: Tensor) -> tuple[Tensor, Tensor]:
     size = classifier.settings.size
-    square = functional.interpolate(image, (size, size), mode="bilinear", antialias=True)
+    if classifier.settings.keep_shape:
+        square = _fitted_and_padded(image, size)
+    else:
+        square = functional.interpolate(image, (size, size), mode="bilinear", antialias=True)
     if classifier.settings.channels == 1:
         square = luma(square.unbind(1))[:, None]
     logits = classifier(square)
     return logits.softmax(1), logits
+
+
+def _fitted_and_padded(image: Tensor, size: int) -> Tensor:
+    """As `pictures.resized`, in steps that can be traced for any height and width."""
+    longer = torch.sym_max(*image.shape[2:])
+    fitted = [(side * size + longer // 2) // longer for side in image.shape[2:]]
+    height, width = (cast(int, torch.sym_max(side, 1)) for side in fitted)
+    scaled = functional.interpolate(image, (height, width), mode="bilinear", antialias=True)
+    sides = scaled[:, :, :1], scaled[:, :, -1:], scaled[..., :1], scaled[..., -1:]
+    fill = sum(side.mean((2, 3), keepdim=True) for side in sides) / 4
+    top, left = (size - height) // 2, (size - width) // 2
+    padding = left, size - width - left, top, size - height - top
+    return (functional.pad(scaled - fill, padding) + fill).reshape(-1, 3, size, size)

@@ -70,6 +70,26 @@ def test_any_form_of_output_shows_the_predicted_or_the_asked_class(head, channel
     torch.testing.assert_close(pbfast.gradcam(network, x, target=1), 5 * x[:, 1])
 
 
+def test_a_transformers_map_is_that_of_its_patches_before_the_last_attention():
+    class Tokens(nn.Module):
+        def forward(self, x):
+            return nn.functional.pad(x.flatten(2).mT, (0, 0, 1, 0))
+
+    class Gathering(nn.Module):
+        def forward(self, tokens):
+            return torch.cat([tokens.mean(1, keepdim=True), tokens[:, 1:]], 1)
+
+    class Transformer(nn.Sequential):
+        num_prefix_tokens = 1
+
+        def forward(self, x):
+            return super().forward(x)[:, 0]
+
+    x = torch.zeros(1, 2, 4, 6)
+    x[0, 0, :2, :3], x[0, 1, 2:, 3:] = 1, 0.2
+    torch.testing.assert_close(pbfast.gradcam(Transformer(Tokens(), Gathering()), x), x[:, 0])
+
+
 def test_a_map_without_positive_values_is_zeros(network):
     nn.init.constant_(network[5].weight, -1)
     assert (pbfast.gradcam(network, torch.randn(1, 3, 8, 8)) == 0).all()
@@ -89,12 +109,12 @@ def test_a_thousand_calls_leave_nothing_behind(network):
 
 def test_a_runs_maps_have_each_images_size_and_lie_on_the_object(trained, shapes_folder):
     path = shapes_folder / "test/images/disc/0.png"
-    wide = pbfast.read_image(path).repeat(3, 1)
-    own, stretched = pbfast.gradcam(trained, [path, wide], target="disc")
-    assert (own.shape, stretched.shape) == ((40, 40), (40, 120))
+    wide = np.pad(pbfast.read_image(path), [(0, 0), (0, 16), (0, 0)], constant_values=120)
+    own, widened = pbfast.gradcam(trained, [path, wide], target="disc")
+    assert (own.shape, widened.shape) == ((40, 40), (40, 56))
     mask = pbfast.read_image(shapes_folder / "test/masks/disc/0.png") > 0
     assert own[mask].mean() > 2 * own[~mask].mean()
-    assert np.corrcoef(own.ravel(), stretched[:, 1::3].ravel())[0, 1] > 0.9
+    assert np.corrcoef(own.ravel(), widened[:, :40].ravel())[0, 1] > 0.8
     bias = pbfast.background_bias(
         trained, shapes_folder / "test/images", shapes_folder / "test/masks"
     )

@@ -24,7 +24,7 @@ def test_a_sample_gets_one_of_the_four_changes_or_none():
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(0)
         got, x = (
-            augmentation.paper(images, torch.arange(400), where, torch.tensor(0.25)),
+            augmentation.paper(images, torch.arange(400), where, torch.tensor(0.25), True, True),
             to_float(images),
         )
     gains = got.sum((1, 2, 3), keepdim=True) / x.sum((1, 2, 3), keepdim=True)
@@ -48,7 +48,7 @@ def test_a_view_is_a_window_on_the_mirrored_image_and_flips_alternate(rng, size,
     padded = torch.nn.functional.pad(to_float(images[indices]), [reach] * 4, "reflect")
     windows = padded.unfold(2, size, 1).unfold(3, size, 1).movedim(1, 3).flatten(1, 2)
     views = [
-        augmentation.flip_and_shift(size, indices, every, e, 1 / 4).of(images)
+        augmentation.flip_and_shift(size, indices, every, e, 1 / 4, True).of(images)
         for e in (epoch, epoch + 1)
     ]
     plain, flipped = (

@@ -18,7 +18,9 @@ def data():
 
 @pytest.fixture(scope="module")
 def run(data, tmp_path_factory):
-    return pbfast.split(data, tmp_path_factory.mktemp("run"), epochs=4, validation=0.2)
+    return pbfast.split(
+        data, tmp_path_factory.mktemp("run"), method="split-swap", epochs=4, validation=0.2
+    )
 
 
 def test_recall_and_balanced_accuracy_are_scikit_learns(run, data, tmp_path):

@@ -34,7 +34,7 @@ def test_a_run_of_release_0_3_0_gives_its_predictions_and_a_report(tmp_path):
 
 def test_settings_keep_the_keys_of_release_0_3_0(trained):
     old, new = (json.loads((path / "settings.json").read_text()) for path in (STORED, trained.path))
-    assert list(new) == list(old)
+    assert list(new)[: len(old)] == list(old)
 
 
 @given(st.floats(0, 1, exclude_max=True), st.integers(0, 7))
@@ -92,6 +92,7 @@ def test_a_damaged_text_file_is_named_in_one_line(copy, tmp_path, name, damage):
         ("summary.json", "test_confusion", [[1]]),
         ("summary.json", "blocks", [{}]),
         ("summary.json", "peak_range", 1),
+        ("summary.json", "temperature", 0),
     ],
 )
 def test_a_value_that_no_run_stores_is_named(copy, name, key, value):

@@ -101,7 +101,7 @@ def test_seeds_give_mean_and_deviation_and_normalising_needs_no_mask(tmp_path):
         ({"method": "best"}, "method must be one of"),
         ({"model": "linear"}, "convolutional"),
         ({"layer": "middle"}, "no layer 'middle'.*features, head"),
-        ({"epochs": 2}, "epochs must be an integer of at least 3"),
+        ({"epochs": 2, "method": "split"}, "epochs must be an integer of at least 3"),
         ({"bias": 0.5}, "generated set"),
         ({"model": nn.Conv2d(1, 2, 3)}, r"does not turn \(N, 3, 40, 40\)"),
         ({"model": nn.Flatten()}, "for 2 classes"),
@@ -109,5 +109,5 @@ def test_seeds_give_mean_and_deviation_and_normalising_needs_no_mask(tmp_path):
 )
 def test_a_mistake_is_named_before_anything_is_written(shapes_folder, tmp_path, options, cause):
     with pytest.raises(ValueError, match=cause):
-        pbfast.split(shapes_folder, tmp_path / "run", **options)
+        pbfast.split(shapes_folder, tmp_path / "run", **{"model": "simple"} | options)
     assert not (tmp_path / "run").exists()

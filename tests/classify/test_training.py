@@ -77,7 +77,7 @@ STARTS = {
     "fast": partial(pbfast.train, model="fastnet"),
     "own, with dropout": partial(pbfast.train, model=dropping(), recipe="paper", augment="always"),
     "split-frozen": partial(pbfast.split, method="split-frozen"),
-    "split-swap": pbfast.split,
+    "split-swap": partial(pbfast.split, method="split-swap"),
 }
 
 
@@ -142,7 +142,7 @@ def test_a_loss_that_is_not_finite_stops_the_run(shapes_folder, tmp_path):
 
 
 def test_a_run_of_a_newer_format_is_named(tmp_path):
-    (tmp_path / "settings.json").write_text('{"format": 2}')
+    (tmp_path / "settings.json").write_text('{"format": 3}')
     with pytest.raises(ValueError, match="needs a newer pbfast"):
         pbfast.open_run(tmp_path)
 
@@ -160,7 +160,7 @@ torch.manual_seed(0)
 network = torch.nn.Sequential(torch.nn.Flatten(), torch.nn.Linear(4800, 2))
 data, out, options = *sys.argv[1:], {"device": "cpu", "batch_size": 11, "epochs": 3}
 pbfast.train(network, data, out + "/linear", augment="none", lr=1e-4, **options)
-run = pbfast.split(data, out + "/split", method="split-frozen", seeds=2, **options)
+run = pbfast.split(data, out + "/split", model="simple", method="split-frozen", seeds=2, **options)
 print(f"seeds: {len(run.seeds)}", flush=True)
 """
 

@@ -11,6 +11,7 @@ import pytest
 from scipy.io import savemat
 from typer.main import get_command
 
+import pbfast
 from pbfast import cli
 
 ROOT = Path(__file__).parents[2]
@@ -29,6 +30,16 @@ EXAMPLES["--help"] = [
     re.search("Example: pbfast ([^>\n]*)", command.help)[1]
     for command in get_command(cli.app).commands.values()
 ]
+
+
+@pytest.fixture
+def tiny_networks(monkeypatch):
+    """In place of timm's pretrained ones, so that classifiers download nothing."""
+
+    def tiny(name, classes, size, with_weights):
+        return pbfast.network("simple", classes, size)
+
+    monkeypatch.setattr("pbfast.classify.pretrained.network", tiny)
 
 
 @pytest.fixture
@@ -56,7 +67,7 @@ def users_files(run, save, photo, shapes_folder):
 
 
 @pytest.mark.parametrize("place", sorted(name for name, lines in EXAMPLES.items() if lines))
-def test_the_examples_succeed(run, users_files, trained, place):
+def test_the_examples_succeed(run, users_files, tiny_networks, trained, place):
     if place == "--help":
         shutil.copytree(trained.path, "runs/standard")
     for line in EXAMPLES[place]:

@@ -87,7 +87,7 @@ def test_a_classifier_agrees_with_predict_at_any_size(model, trained, shapes_fol
 
 def test_a_grey_classifier_sees_what_predict_shows_it(photo):
     class Looking(torch.nn.Flatten):
-        settings = type("Settings", (), {"size": 32, "channels": 1})
+        settings = type("Settings", (), {"size": 32, "channels": 1, "keep_shape": True})
 
     _, seen = _classified(Looking(), torch.tensor(as_batch(photo)))
     want = pictures.stacked([pictures.resized(photo, 32)], 1).flatten(1) / 255

@@ -54,6 +54,9 @@ class Data:
             return {"test": self.test}
         return {"test": self.test, "validation": self.validation}
 
+    def subsets(self) -> dict[str, Subset]:
+        return {"train": self.train, **self.held_out()}
+
     def to(self, device: torch.device) -> "Data":
         validation = None if self.validation is None else self.validation.to(device)
         return Data(self.classes, self.train.to(device), self.test.to(device), validation)

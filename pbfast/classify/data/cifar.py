@@ -10,7 +10,7 @@ from pbfast.classify.data import Data, pictures
 
 CLASSES = "airplane automobile bird cat deer dog frog horse ship truck".split()  # noqa: SIM905
 _FOLDERS = ".", "cifar-10-batches-py", "cifar-10-batches-bin"
-_SIDE = 32
+SIDE = 32
 
 # All that a pickle of arrays may refer to. NumPy 2 renamed numpy.core to numpy._core.
 _PICKLED_NAMES = {
@@ -41,12 +41,12 @@ def download(root: Path) -> None:
         ) from error
 
 
-def read(place: Path, size: int | None) -> Data:
+def read(place: Path, size: int) -> Data:
     suffix = ".bin" if any(place.glob("data_batch_*.bin")) else ""
 
     def examples(*names: str) -> list[pictures.Example]:
         return [
-            pictures.Example(pictures.resized(image, size or _SIDE), label)
+            pictures.Example(pictures.resized(image, size), label)
             for name in names
             for image, label in _batch(place / f"{name}{suffix}")
         ]
@@ -69,7 +69,7 @@ def _batch(path: Path) -> list[tuple[pictures.Picture, int]]:
     with path.open("rb") as file:
         try:
             if path.suffix == ".bin":
-                records = np.fromfile(file, np.uint8).reshape(-1, 1 + 3 * _SIDE**2)
+                records = np.fromfile(file, np.uint8).reshape(-1, 1 + 3 * SIDE**2)
                 planes, labels = records[:, 1:], records[:, 0].tolist()
             else:
                 loaded = _ArraysOnly(file, encoding="latin1").load()
@@ -79,7 +79,7 @@ def _batch(path: Path) -> list[tuple[pictures.Picture, int]]:
                 raise ValueError("it holds no 8-bit images")
             if not set(labels) <= set(range(len(CLASSES))):
                 raise ValueError("its labels are not 0 to 9")
-            images = planes.reshape(-1, 3, _SIDE, _SIDE).transpose(0, 2, 3, 1)
+            images = planes.reshape(-1, 3, SIDE, SIDE).transpose(0, 2, 3, 1)
             return list(zip(images, map(int, labels), strict=True))
         except Exception as error:  # a damaged pickle can raise any class
             raise ValueError(f"{path} is not a batch of CIFAR-10: {error}") from error

@@ -1,5 +1,6 @@
 """Class folders: <class>/*, or {images,masks}/<class>/*, in a folder for each split or in one."""
 
+from collections.abc import Callable
 from functools import partial
 from math import ceil
 from pathlib import Path
@@ -12,10 +13,8 @@ import PIL.Image
 from pbfast import decoding, files, images
 from pbfast.classify.data import Data, Subset, masks, pictures, splits
 from pbfast.classify.data.pictures import Example
-from pbfast.classify.networks import MIN_SIZE
 
-_MAX_DEFAULT_SIZE = 64
-_MEASURED_IMAGES = 50  # their median side is the default size
+_MEASURED_IMAGES = 50  # their median side decides the default size
 _MIN_THREADED_SIDE = 100  # decoding smaller files is mostly Python
 _INVERTED = 0.7  # masks that cover more of the border, and less of the rest, mark the background
 
@@ -26,7 +25,8 @@ class _Listing(NamedTuple):
     finder: masks.MaskFinder | None
 
 
-def read(root: Path, size: int | None, with_masks: bool, thread_count: int) -> Data:
+def read(root: Path, size_for: Callable[[float], int], with_masks: bool, thread_count: int) -> Data:
+    """`size_for` gives the size for images of a typical side."""
     listings = {split: _listing(folder, with_masks) for split, folder in _splits(root).items()}
     train = listings["train"]
     classes = sorted(set(train.classes.values()))
@@ -42,7 +42,7 @@ def read(root: Path, size: int | None, with_masks: bool, thread_count: int) -> D
 
     measured = list(train.classes)[:: ceil(len(train.classes) / _MEASURED_IMAGES)]
     side = median(pictures.read_all(_longer_side, measured, 1))
-    size = size or min(max(int(side), MIN_SIZE), _MAX_DEFAULT_SIZE)
+    size = size_for(side)
     thread_count = thread_count if side > _MIN_THREADED_SIDE else 1
     labels = {name: label for label, name in enumerate(classes)}
 

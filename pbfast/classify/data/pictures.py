@@ -25,20 +25,49 @@ class Example(NamedTuple):
     mask: Picture | None = None
 
 
-def resized(pixels: Picture, size: int) -> Picture:
-    """(H, W, C) squeezed to a square. 8 bits stay; deeper integers are scaled to [0, 1] as 16."""
+def resized(pixels: Picture, size: int, keep_shape: bool = True) -> Picture:
+    """(H, W, C) as a square: padded with the mean colour of its border, or else squeezed.
+
+    8 bits stay; deeper integers are scaled to [0, 1] as 16.
+    """
     if pixels.dtype != np.uint8:
         white = 1 if pixels.dtype.kind in "bf" else 65535
         pixels = (pixels / white).astype(np.float32)
-    if pixels.shape[:2] == (size, size):
+    if not keep_shape or pixels.shape[0] == pixels.shape[1]:
+        return _scaled(pixels, size, size)
+    rows, columns = place(pixels.shape, size)
+    scaled = _scaled(pixels, rows.stop - rows.start, columns.stop - columns.start)
+    fill = (scaled[[0, -1]].mean((0, 1)) + scaled[:, [0, -1]].mean((0, 1))) / 2
+    square = np.empty((size, size, scaled.shape[2]), scaled.dtype)
+    square[:] = fill.round() if scaled.dtype == np.uint8 else fill
+    square[rows, columns] = scaled
+    return square
+
+
+def place(shape: Sequence[int], size: int) -> tuple[slice, slice]:
+    """The rows and columns of the square that a picture of this shape takes."""
+    longer = max(shape[:2])
+    height, width = (max((side * size + longer // 2) // longer, 1) for side in shape[:2])
+    top, left = (size - height) // 2, (size - width) // 2
+    return slice(top, top + height), slice(left, left + width)
+
+
+def _scaled(pixels: Picture, height: int, width: int) -> Picture:
+    if pixels.shape[:2] == (height, width):
         return pixels
     planes = (PIL.Image.fromarray(plane) for plane in np.moveaxis(pixels, 2, 0))
     bilinear = PIL.Image.Resampling.BILINEAR
-    return np.dstack([np.asarray(plane.resize((size, size), bilinear)) for plane in planes])
+    return np.dstack([np.asarray(plane.resize((width, height), bilinear)) for plane in planes])
 
 
-def resized_mask(mask: Picture, size: int) -> Picture:
-    return resized(mask[..., None] * np.uint8(255), size)
+def resized_mask(mask: Picture, size: int, keep_shape: bool = True) -> Picture:
+    """The padding is what most of the border is, so a mask that is all object stays so."""
+    square = resized(mask[..., None] * np.uint8(255), size, keep_shape)
+    if keep_shape:
+        is_padding = np.ones((size, size), bool)
+        is_padding[place(mask.shape, size)] = False
+        square[is_padding] = 255 * (square[is_padding] > 127)
+    return square
 
 
 def stacked(pictures: Sequence[Picture], channels: int) -> Tensor:

@@ -1,0 +1,111 @@
+"""Pretrained networks: timm's by name, and telling whether a user's own module is one."""
+
+import re
+from statistics import median
+from typing import Any
+
+import torch
+from torch import nn
+
+from pbfast.classify.networks import NETWORKS
+
+DEFAULT = "vit_small_patch14_dinov2.lvd142m"
+
+_MAX_OWN_SIZE = 384  # a larger one, such as DINOv2's 518, costs too much
+_USUAL_SIZE = 224
+_EARLY_SHARE = 0.75  # of the parameter tensors
+
+_MIN_WIDTH = 16  # of a weight matrix that is judged
+_MAX_WIDTH = 256
+_TRAINED_RATIO = 1.1
+
+
+def full_name(name: object) -> str:
+    """One of our networks, or one of timm's with the tag of its weights. It needs no hub."""
+    if isinstance(name, str):
+        if name in NETWORKS:
+            return name
+        import timm
+
+        # Only listed names pass: timm would take a prefix such as "hf-hub:" for an address.
+        listed = timm.list_pretrained()
+        wanted = name.removeprefix("timm/")
+        if wanted in listed:
+            return wanted
+        if any(known.startswith(f"{wanted}.") for known in listed):
+            config = timm.get_pretrained_cfg(wanted)
+            if config is not None and config.has_weights:
+                return f"{wanted}.{config.tag}"
+    raise ValueError(
+        f"the model must be one of {', '.join(map(repr, NETWORKS))}, or a pretrained network of "
+        f"timm such as 'resnet18.a1_in1k', not {name!r}"
+    )
+
+
+def default_size(name: str, image_side: float) -> int:
+    """The network's own size, or half of it for images that are no larger than that."""
+    import timm
+
+    config = timm.get_pretrained_cfg(name)
+    assert config is not None
+    size: int = config.input_size[-1]
+    if size > _MAX_OWN_SIZE:
+        size = _USUAL_SIZE
+    if size >= _USUAL_SIZE and image_side <= size / 2:
+        size //= 2
+    return size + -size % _patch_size(name)
+
+
+def _patch_size(name: str) -> int:
+    found = re.search(r"_patch(\d+)", name)
+    return int(found[1]) if found else 1
+
+
+def network(name: str, classes: int, size: int, with_weights: bool) -> nn.Module:
+    """With a new head. The weights come from the hub, or from its cache."""
+    import timm
+
+    if size % _patch_size(name):
+        raise ValueError(f"{name} needs a size that is a multiple of {_patch_size(name)}")
+    config = timm.get_pretrained_cfg(name)
+    assert config is not None
+    options: dict[str, Any] = {"img_size": size} if config.fixed_input_size else {}
+    try:
+        model: nn.Module = timm.create_model(name, with_weights, num_classes=classes, **options)
+    except OSError as error:
+        raise OSError(
+            f"{name} could not be fetched from huggingface.co. Run once with a network, or train "
+            "from scratch: --model simple for split, fastnet for train"
+        ) from error
+    return model
+
+
+def statistics(network: nn.Module) -> tuple[list[float], list[float]] | None:
+    """The mean and deviation of each channel that a network of timm was trained with."""
+    config = getattr(network, "pretrained_cfg", None)
+    return (list(config["mean"]), list(config["std"])) if config else None
+
+
+def early_parameters(network: nn.Module) -> list[nn.Parameter]:
+    """Their features serve any task, so tuning changes them little or not at all."""
+    parameters = list(network.parameters())
+    return parameters[: int(_EARLY_SHARE * len(parameters))]
+
+
+def looks_trained(network: nn.Module) -> bool:
+    """Whether most weight matrices have more structure than random ones.
+
+    The largest singular value of a random m x n matrix is about its root mean square times
+    sqrt(m) + sqrt(n). Training raises it well above that.
+    """
+    ratios = []
+    for parameter in network.parameters():
+        if nn.parameter.is_lazy(parameter) or parameter.ndim < 2:
+            continue
+        matrix = parameter.detach().flatten(1)[:_MAX_WIDTH, :_MAX_WIDTH].float().cpu()
+        is_dense = matrix.count_nonzero() > 0.9 * matrix.numel()  # unlike a start as the identity
+        if min(matrix.shape) >= _MIN_WIDTH and is_dense:
+            rows, columns = matrix.shape
+            if_random = matrix.square().mean().sqrt() * (rows**0.5 + columns**0.5)
+            ratios.append(float(torch.linalg.matrix_norm(matrix, 2) / if_random))
+    return bool(ratios) and median(ratios) > _TRAINED_RATIO

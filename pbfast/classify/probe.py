@@ -1,0 +1,80 @@
+"""A linear probe: fitting a pretrained network's last layer alone, before the rest is tuned.
+
+Tuning from a random head would send large, meaningless gradients into good features.
+"""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from pbfast.classify.classifier import Classifier, autocast
+from pbfast.classify.layers import capture_outputs, eval_mode
+
+_IMAGES = 800  # in all, unless that leaves a class fewer than the next
+_IMAGES_PER_CLASS = 50
+_MIN_VIEWS = 256  # fewer images are each augmented several times
+_BATCH = 16
+_PENALTY = 10.0  # on the squared weights, against the summed loss, for features of deviation 1
+_ITERATIONS = 100
+
+
+def fit(classifier: Classifier, labels: Tensor, logits_for: Callable[[Tensor], Tensor]) -> None:
+    """`logits_for` runs the classifier on the training images of these indices, augmented.
+
+    A network that is not pretrained, or does not end in a linear layer, is left as it is.
+    """
+    if not classifier.settings.pretrained:
+        return
+    class_count = len(classifier.settings.classes)
+    indices = _sample(labels, class_count)
+    linears = [m for m in classifier.network.modules() if isinstance(m, nn.Linear)]
+    with eval_mode(classifier), torch.no_grad(), autocast(classifier.device):
+        classifier.training = True  # or it would also run the mirror image
+        with capture_outputs(*linears) as outputs:
+            logits_for(indices[:1])
+        head, output = next(reversed(outputs.items()), (None, None))
+        if not isinstance(head, nn.Linear) or output is None or output.shape != (1, class_count):
+            return
+        features: list[Tensor] = []
+        with head.register_forward_pre_hook(lambda _, inputs: features.append(inputs[0].float())):
+            for batch in torch.split(indices, _BATCH):
+                logits_for(batch)
+    # Each class counts as much as it does in the whole set.
+    counts, sampled = (x.bincount(minlength=class_count) for x in (labels, labels[indices]))
+    _logistic_regression(head, torch.cat(features), labels[indices], counts / sampled.clamp(min=1))
+
+
+def _sample(labels: Tensor, class_count: int) -> Tensor:
+    most = max(_IMAGES // class_count, _IMAGES_PER_CLASS)
+    order = torch.randperm(len(labels), device=labels.device)
+    indices = torch.cat([order[labels[order] == label][:most] for label in range(class_count)])
+    return indices.repeat(max(_MIN_VIEWS // len(indices), 1))
+
+
+def _logistic_regression(
+    head: nn.Linear, features: Tensor, labels: Tensor, class_weights: Tensor
+) -> None:
+    mean = features.mean(0) * (head.bias is not None)
+    scale = (features - mean).std().clamp(min=1e-6)
+    standardised = (features - mean) / scale
+    weight = torch.zeros_like(head.weight, requires_grad=True)
+    bias = weight.new_zeros(len(weight), requires_grad=head.bias is not None)
+    optimiser = torch.optim.LBFGS(
+        [weight, bias], max_iter=_ITERATIONS, line_search_fn="strong_wolfe"
+    )
+
+    def loss() -> Tensor:
+        optimiser.zero_grad()
+        logits = functional.linear(standardised, weight, bias)
+        penalty = _PENALTY / 2 * weight.square().sum() / len(labels)
+        total = functional.cross_entropy(logits, labels, class_weights) + penalty
+        torch.autograd.backward(total)
+        return total
+
+    optimiser.step(loss)  # type: ignore[no-untyped-call]
+    with torch.no_grad():
+        head.weight.copy_(weight / scale)
+        if head.bias is not None:
+            head.bias.copy_(bias - head.weight @ mean)
