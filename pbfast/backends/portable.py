@@ -30,6 +30,13 @@ class PortableKernels(ABC):
         `labels` is (maps, H, W). With `pooled`, the sum over radii stands in for them.
         """
 
+    def _responses(self, planes: Array, bank: SeparableBank, rows: Indices, step: int) -> Array:
+        """(..., filters, rows, W / step) for each of the (..., H, W) planes."""
+        out = arrays.empty(planes, (*planes.shape[:-2], len(bank.mix), len(rows), planes.shape[-1]))
+        for index in np.ndindex(planes.shape[:-2]):
+            self.correlate(planes[index], bank, rows, out[index])
+        return out[..., ::step]
+
     def color_planes(self, rgb: Array, tones: Floats, lab: bool, out: Array) -> None:
         xp = namespace(rgb)
         levels = xp.moveaxis(xp.astype(rgb, xp.int32), -1, 0)
@@ -53,9 +60,8 @@ class PortableKernels(ABC):
         self, plane: Array, bank: SeparableBank, centres: Array, step: int, top: int, out: Array
     ) -> None:
         *batch, rows, _ = out.shape
-        responses = arrays.empty(plane, (*batch, len(bank.mix), rows, plane.shape[-1]))
-        self.correlate(plane, bank, step * np.arange(top, top + rows), responses)
-        points = responses[..., ::step].reshape(*batch, len(bank.mix), -1).mT
+        responses = self._responses(plane, bank, step * np.arange(top, top + rows), step)
+        points = responses.reshape(*batch, len(bank.mix), -1).mT
         labels = arrays.empty(plane, points.shape[:-1], "uint16")
         self.nearest(points, centres, labels)
         out[...] = labels.reshape(out.shape)
@@ -71,7 +77,7 @@ class PortableKernels(ABC):
         images = xp.arange(len(x), device=x.device)[:, None]
         seeds, totals = [x[:, :1, None]], []
         distances = _squared_lengths(x[:, None] - seeds[0])
-        for shares in beside(points, draws)[1 : min(centres.shape[-2], len(sample)), :, None]:
+        for shares in beside(points, draws)[1 : min(centres.shape[-2], len(sample)), ..., None]:
             running = distances.cumsum(-1, dtype=wide)
             totals.append(running[..., -1:])
             drawn = (running[..., :-1] <= shares * totals[-1]).sum(-1)
@@ -91,7 +97,7 @@ class PortableKernels(ABC):
     ) -> None:
         xp = namespace(points)
         numbers = xp.arange(centres.shape[-2], device=points.device)[:, None]
-        origin = centres.mean(-2)[..., None, :]
+        origin = centres[..., :1, :]
         # With a last coordinate of 1, a sum of points ends in their number.
         means = _with_ones(centres - origin)
         sums = _START_WEIGHT * means
@@ -115,11 +121,12 @@ class PortableKernels(ABC):
     def ridges(
         self, planes: Array, bank: SeparableBank, floor: float, top: int, out: Array
     ) -> None:
-        height, width = planes.shape[-2:]
-        rows = mirror(np.arange(top - 1, top + out.shape[-2] + 1), height)
-        derivatives = arrays.empty(planes, (*planes.shape[:-2], 2, len(rows), width))
-        for c in range(planes.shape[-3]):
-            self.correlate(planes[..., c, :, :], bank, rows, derivatives[..., c, :, :, :])
+        rows = mirror(np.arange(top - 1, top + out.shape[-2] + 1), planes.shape[-2])
+        self._thin(self._responses(planes, bank, rows, 1), floor, out)
+
+    def _thin(self, derivatives: Array, floor: float, out: Array) -> None:
+        """The ridges of (C, 2, rows, W) derivatives, which have a row of margin above and below."""
+        width = out.shape[-1]
         padded = derivatives[..., constant(out, mirror(np.arange(-1, width + 1), width))]
         along_x, along_y = padded[..., 0, :, :], padded[..., 1, :, :]
         out[...] = formulas.ridges(namespace(out), along_x, along_y, floor)

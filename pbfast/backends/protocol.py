@@ -110,7 +110,7 @@ class Backend(Protocol):
 
         Row c of `draws` holds a uniform number for each candidate for centre c. Returns how many
         centres are filled: fewer than k if the sample runs out of distinct points. For a batch,
-        that is a NumPy array with a number for each image.
+        that is a NumPy array with a number for each set, and `draws` may be (k, sets, candidates).
         """
 
     def minibatches(

@@ -18,10 +18,14 @@ class Kernels(PortableKernels):
     most_values: int
 
     def correlate(self, plane: Tensor, bank: SeparableBank, rows: Indices, out: Tensor) -> None:
-        lines = column_pass(plane, bank, rows).movedim(-2, -3)
-        taps = constant(plane, bank.rows)[:, None, None]
-        terms = functional.conv2d(lines, taps, groups=len(taps))
-        out[...] = (constant(plane, bank.mix) @ terms.flatten(-2)).reshape(out.shape)
+        out[...] = self._responses(plane, bank, rows, 1)
+
+    def _responses(self, planes: Tensor, bank: SeparableBank, rows: Indices, step: int) -> Tensor:
+        lines = column_pass(planes.reshape(-1, *planes.shape[-2:]), bank, rows).movedim(-2, -3)
+        taps = constant(planes, bank.rows)[:, None, None]
+        terms = functional.conv2d(lines, taps, stride=(1, step), groups=len(taps))
+        responses: Tensor = constant(planes, bank.mix) @ terms.flatten(-2)
+        return responses.view(*planes.shape[:-2], len(bank.mix), *terms.shape[-2:])
 
     def hysteresis(self, ridges: Tensor, high: float, low: float, levels: int, out: Tensor) -> None:
         """The chains are the components of a graph, with a node for each weak pixel and level."""

@@ -1,5 +1,6 @@
 """Minibatch k-means (Sculley 2010) from greedy k-means++ seeds."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -8,19 +9,20 @@ from numpy.typing import ArrayLike, NDArray
 from pbfast import arrays, backends, checks
 from pbfast.arrays import Array, beside, namespace
 from pbfast.backends import Engine
-from pbfast.backends.protocol import MAX_LABELS, Indices
+from pbfast.backends.protocol import MAX_LABELS, Floats, Indices
 
 _MIN_BATCH = 512
 _BATCH_PER_CENTRE = 16
 _STEPS = 10
 _MEMORY = 0.5  # early batches were assigned to poor centres, so their weight fades
 _CANDIDATES = 3
+_FAR = 1e9  # from every pixel's values
 _VALUES_A_PIXEL = 16  # for cutting a pass over the points into bands
 
 
 class Fit(NamedTuple):
     centres: Array
-    is_plain: NDArray[np.bool_]  # fewer than k distinct points were seen; for each set of a batch
+    is_plain: NDArray[np.bool_]  # for each set of points, whether its sample ran out of new ones
 
 
 def kmeans(
@@ -42,7 +44,7 @@ def kmeans(
     seed = checks.integer(seed, "seed", 0)
 
     def cluster(engine: Engine) -> tuple[Array, Array]:
-        centres, _ = fit_centres(x, k, np.random.default_rng(seed), engine, effort=3)
+        centres = fit_centres(x, k, np.random.default_rng(seed), engine, effort=3)
         labels = arrays.empty(x, (len(x),), "uint16")
         engine.in_bands(lambda i: engine.kernels.nearest(x[i], centres, labels[i]), (len(x), 1))
         return centres, labels
@@ -57,34 +59,80 @@ def kmeans(
 
 def fit_centres(
     points: Array, k: int, rng: np.random.Generator, engine: Engine, effort: int = 1
-) -> Fit:
-    """Up to k centres for (N, D) points; fewer only if there are fewer distinct points.
-
-    Each set of a batch gets k, but those of a plain set may miss its rare points.
-    """
-    *sets, n, dimensions = points.shape
-    batch = effort * max(_MIN_BATCH, _BATCH_PER_CENTRE * k)
-    draws = rng.random((k, _CANDIDATES * effort), np.float32)
-    # Centres that are never seeded, for want of points, repeat the first point.
-    first = namespace(points).broadcast_to(points[..., :1, :], (*sets, k, dimensions))
-    centres = arrays.dense(arrays.copy(first), "float32")
-    sample = _draw(n, batch, rng)
-    found = engine.kernels.seed_centres(points, sample, draws, centres)
-    while not sets and found < k:
+) -> Array:
+    """Up to k centres for (N, D) points; fewer only if there are fewer distinct points."""
+    draws, sample = _for_seeds(len(points), k, rng, effort)
+    centres = arrays.empty(points, (k, points.shape[1]))
+    while (found := engine.kernels.seed_centres(points, sample, draws, centres)) < k:
         # The sample ran out of distinct points, so rare ones can have centres of their own.
         missed = _off_centre(points, centres[:found], sample, engine)
         if not len(missed):
-            return Fit(centres[:found], np.array(True))
-        more = missed[beside(points, _draw(len(missed), batch, rng))]
+            return centres[:found]
+        more = missed[beside(points, _draw(len(missed), _batch_size(k, effort), rng))]
         sample = np.union1d(sample, arrays.on_host(more))
-        found = engine.kernels.seed_centres(points, sample, draws, centres)
-    steps = _STEPS * effort
-    if n > batch:
-        order = rng.integers(n, size=steps * batch, dtype=np.intp)
-    else:
-        order, batch = np.tile(sample, steps), n
-    engine.kernels.minibatches(points, order, batch, _MEMORY, centres)
-    return Fit(centres, np.asarray(found < k))
+    batches = _for_batches(len(points), k, sample, rng, effort)
+    engine.kernels.minibatches(points, batches.ravel(), batches.shape[1], _MEMORY, centres)
+    return centres
+
+
+def fit_side_by_side(
+    tasks: Sequence[tuple[Array, int, np.random.Generator]], engine: Engine
+) -> list[Fit]:
+    """`fit_centres` for several tensors of (sets, N, D) points at once, in the steps of one.
+
+    A GPU's time goes into the number of steps. Padding gives all tasks one shape, and changes no
+    result. Rare points are not sought, so the centres of a plain set may miss them.
+    """
+    example = tasks[0][0]
+    xp, sets = namespace(example), len(example)
+    most = max(k for _, k, _ in tasks)
+    dimensions = max(points.shape[2] for points, _, _ in tasks)
+    size = min(_batch_size(most), max(points.shape[1] for points, _, _ in tasks))
+
+    draws = np.zeros((most, len(tasks), sets, _CANDIDATES), np.float32)
+    samples = example.new_zeros(len(tasks), sets, size, dimensions)
+    batches = example.new_zeros(len(tasks), sets, _STEPS, size, dimensions)
+    for i, (points, k, rng) in enumerate(tasks):
+        _, n, own = points.shape
+        own_draws, sample = _for_seeds(n, k, rng)
+        order = _for_batches(n, k, sample, rng)
+        draws[:k, i] = own_draws[:, None]
+        # Copies of the first seed are never drawn, and far points go to a far centre.
+        padded = np.pad(sample, (0, size - len(sample)), constant_values=sample[0])
+        samples[i, ..., :own] = points[:, beside(points, padded)]
+        batches[i, :, :, : len(sample), :own] = points[:, beside(points, order)]
+        batches[i, :, :, len(sample) :] = _FAR
+
+    centres = xp.concat([samples[..., :1, :]] * (most + 1), axis=-2)
+    shares, seeds = draws.reshape(most, -1, _CANDIDATES), centres[..., :most, :]
+    found = engine.kernels.seed_centres(samples, np.arange(size), shares, seeds)
+    for i, (_, k, _) in enumerate(tasks):
+        centres[i, :, k:] = _FAR
+    in_order = np.arange(_STEPS * size)
+    engine.kernels.minibatches(batches.flatten(2, 3), in_order, size, _MEMORY, centres)
+    return [
+        Fit(centres[i, :, :k, : points.shape[2]], found[i] < k)
+        for i, (points, k, _) in enumerate(tasks)
+    ]
+
+
+def _batch_size(k: int, effort: int = 1) -> int:
+    return effort * max(_MIN_BATCH, _BATCH_PER_CENTRE * k)
+
+
+def _for_seeds(n: int, k: int, rng: np.random.Generator, effort: int = 1) -> tuple[Floats, Indices]:
+    """A uniform number for each candidate for each seed, and the sample to draw them from."""
+    return rng.random((k, _CANDIDATES * effort), np.float32), _draw(n, _batch_size(k, effort), rng)
+
+
+def _for_batches(
+    n: int, k: int, sample: Indices, rng: np.random.Generator, effort: int = 1
+) -> Indices:
+    """(steps, batch): the points of each batch."""
+    steps, batch = _STEPS * effort, _batch_size(k, effort)
+    if n <= batch:
+        return np.tile(sample, (steps, 1))
+    return rng.integers(n, size=(steps, batch), dtype=np.intp)
 
 
 def filled(centres: Array, k: int) -> Array:

@@ -6,7 +6,7 @@ from pbfast import arrays
 from pbfast.arrays import Array, beside, constant, namespace
 from pbfast.backends import Engine
 from pbfast.backends.protocol import Indices, SeparableBank
-from pbfast.boundaries.clustering import Fit, filled, fit_centres
+from pbfast.boundaries.clustering import filled, fit_centres, fit_side_by_side
 
 TEXTONS = 0
 BRIGHTNESS = 1
@@ -25,22 +25,9 @@ def fit(
     planes: Array, bank: SeparableBank, clusters: tuple[int, ...], seed: int, engine: Engine
 ) -> Centres:
     """k-means on the filters' responses, on the grey values and on the colours."""
-
-    def fit_map(planes: Array, which: int) -> Array:
-        rng, k = np.random.default_rng((seed, which)), clusters[which]
-        if which == TEXTONS:
-            centres, is_plain = _fit_textons(planes[..., 0, :, :], bank, k, rng, engine)
-        else:
-            points = _points(planes[..., _CHANNELS[which], :, :])
-            centres, is_plain = fit_centres(points, k, rng, engine)
-        if planes.ndim == 4 and is_plain.any():
-            # A plain image needs a search of its own for rare values, which a flat one lacks.
-            is_varied = (planes != planes[..., :1, :1]).reshape(len(planes), -1).any(1)
-            for i in np.flatnonzero(is_plain & arrays.on_host(is_varied * 1)):
-                centres[i] = filled(fit_map(planes[i], which), k)
-        return centres
-
-    return engine.map(lambda which: fit_map(planes, which), MAPS)
+    if arrays.is_tensor(planes):
+        return _fit_tensors(planes, bank, clusters, seed, engine)
+    return engine.map(lambda which: _fit_map(planes, which, bank, clusters, seed, engine), MAPS)
 
 
 def assign(
@@ -64,25 +51,67 @@ def assign(
     return labels
 
 
+def _fit_map(
+    planes: Array,
+    which: int,
+    bank: SeparableBank,
+    clusters: tuple[int, ...],
+    seed: int,
+    engine: Engine,
+) -> Array:
+    rng, k = np.random.default_rng((seed, which)), clusters[which]
+    if which == TEXTONS:
+        return _fit_textons(planes[0], bank, k, rng, engine)
+    return fit_centres(_points(planes[_CHANNELS[which]]), k, rng, engine)
+
+
+def _fit_tensors(
+    planes: Array, bank: SeparableBank, clusters: tuple[int, ...], seed: int, engine: Engine
+) -> Centres:
+    """All maps of all images at once."""
+    images = planes.reshape(-1, *planes.shape[-3:])
+    rngs = [np.random.default_rng((seed, which)) for which in MAPS]
+    rows = _sampled_rows(planes.shape, np.arange(planes.shape[-2]), rngs[TEXTONS])
+    points = [_responses(images[:, 0], bank, rows, engine)]
+    points += [_points(images[:, channels]) for channels in _CHANNELS.values()]
+    fits = fit_side_by_side(list(zip(points, clusters, rngs, strict=True)), engine)
+    if any(is_plain.any() for _, is_plain in fits):
+        # A plain image needs a search of its own for rare values, which a flat one lacks.
+        is_varied = arrays.on_host((images != images[..., :1, :1]).flatten(1).any(1) * 1)
+        for which, (centres, is_plain) in enumerate(fits):
+            for i in np.flatnonzero(is_plain & is_varied):
+                own = _fit_map(images[i], which, bank, clusters, seed, engine)
+                centres[i] = filled(own, clusters[which])
+    return [centres if planes.ndim == 4 else centres[0] for centres, _ in fits]
+
+
 def _fit_textons(
     grey: Array, bank: SeparableBank, k: int, rng: np.random.Generator, engine: Engine
-) -> Fit:
-    *batch, height, width = grey.shape
-
-    def fit_on(rows: Indices) -> Fit:
-        responses = arrays.empty(grey, (*batch, len(bank.mix), len(rows), width))
-        engine.kernels.correlate(grey, bank, rows, responses)
-        return fit_centres(_points(responses), k, rng, engine)
-
-    count = max(_SAMPLE_ROWS, _SAMPLE_PIXELS // width)
-    rows = np.arange(height)[_spread(height, count, rng)]
-    found = fit_on(rows)
-    if batch or not found.is_plain or len(rows) == height:
-        return found
+) -> Array:
+    rows = _sampled_rows(grey.shape, np.arange(len(grey)), rng)
+    centres = fit_centres(_responses(grey, bank, rows, engine), k, rng, engine)
+    if len(centres) == k or len(rows) == len(grey):
+        return centres
     # Those rows are plain, but a small object may lie between them.
     (changes,) = namespace(grey).nonzero((grey[1:] != grey[:-1]).any(1))
-    more = changes[beside(grey, _spread(len(changes), count, rng))]
-    return fit_on(np.union1d(rows, arrays.on_host(more))) if len(more) else found
+    if not len(changes):
+        return centres
+    rows = np.union1d(rows, _sampled_rows(grey.shape, changes, rng))
+    return fit_centres(_responses(grey, bank, rows, engine), k, rng, engine)
+
+
+def _sampled_rows(shape: tuple[int, ...], rows: Array, rng: np.random.Generator) -> Indices:
+    """Enough of these rows of an image of (..., H, W)."""
+    count = max(_SAMPLE_ROWS, _SAMPLE_PIXELS // shape[-1])
+    return arrays.on_host(rows[beside(rows, _spread(len(rows), count, rng))])
+
+
+def _responses(grey: Array, bank: SeparableBank, rows: Indices, engine: Engine) -> Array:
+    """As (..., points, filters)."""
+    *batch, _, width = grey.shape
+    responses = arrays.empty(grey, (*batch, len(bank.mix), len(rows), width))
+    engine.kernels.correlate(grey, bank, rows, responses)
+    return _points(responses)
 
 
 def _points(planes: Array) -> Array:

@@ -7,11 +7,15 @@ import numpy as np
 import pytest
 import torch
 from device_work import counting, size, tensors
+from hypothesis import given
+from hypothesis import strategies as st
+from strategies import rngs
 from torch.utils._python_dispatch import TorchDispatchMode
 
 import pbfast
 from pbfast import arrays, backends
 from pbfast.backends import torch as torch_backend
+from pbfast.boundaries.clustering import fit_centres, fit_side_by_side
 
 
 @pytest.fixture
@@ -49,11 +53,29 @@ def test_the_default_moves_few_bytes(large_pieces, photo_path):
 
 def test_classic_takes_few_steps_and_no_more_for_a_flat_image(large_pieces, photo):
     photos = work_of(batch_of(photo, photo[::-1]), combine="classic")
-    assert photos.operations <= 2200
+    assert photos.operations <= 1500
     assert photos.reads <= 50
     assert photos.uploads <= 10
     mixed = work_of(batch_of(photo, np.full_like(photo, 70), photo[::-1]), combine="classic")
     assert mixed.operations <= photos.operations + 50
+
+
+@given(
+    rngs,
+    st.lists(st.tuples(*[st.integers(1, top) for top in (3000, 5, 70)]), min_size=1, max_size=3),
+)
+def test_fitting_side_by_side_changes_no_centre(rng, sizes):
+    engine = backends.choose("torch")
+    # Whole numbers keep the seeding's sums exact.
+    sets = [
+        torch.tensor(rng.integers(900, size=(2, n, d)), dtype=torch.float32) for n, d, _ in sizes
+    ]
+    tasks = [(x, k, np.random.default_rng(k)) for x, (_, _, k) in zip(sets, sizes, strict=True)]
+    for (points, k, _), fit in zip(tasks, fit_side_by_side(tasks, engine), strict=True):
+        alone = fit_centres(points[1], k, np.random.default_rng(k), engine)
+        assert fit.is_plain[1] == (len(alone) < k)
+        if not fit.is_plain[1]:
+            assert (fit.centres[1] - alone).abs().median() < 0.01
 
 
 def test_hysteresis_takes_few_steps_along_a_long_chain():

@@ -11,6 +11,7 @@ import pbfast
 from pbfast.backends import torch as torch_backend
 from pbfast.boundaries.options import COMBINERS
 
+IN_FLOATS = "numpy"  # the native network runs in 8 bits
 FUNCTIONS = {
     "learned": pbfast.pblite,
     "classic": partial(pbfast.pblite, combine="classic"),
@@ -43,7 +44,7 @@ def test_each_image_of_a_batch_gets_its_own_map(pictures, device, name):
     maps = FUNCTIONS[name](channels_first(pictures, device) / 255, backend="torch")
     assert (maps.device.type, len(maps)) == (device, len(pictures))
     for got, picture in zip(maps, pictures, strict=True):
-        assert_alike(got, FUNCTIONS[name](picture))
+        assert_alike(got, FUNCTIONS[name](picture, backend=IN_FLOATS))
 
 
 def test_tensors_on_the_cpu_take_the_default_back_end(pictures):
@@ -69,7 +70,8 @@ FORMS = {
 def test_every_form_of_a_tensor_gives_the_same_map(photo, device, form, name):
     grey = photo[..., :1] if form != "bool" else (photo[..., :1] > 99).astype(np.uint8)
     got = pbfast.pblite(FORMS[form](channels_first(grey, device)), backend=name)
-    assert_alike(got, pbfast.pblite(grey))
+    is_native = name is None and device == "cpu"
+    assert_alike(got, pbfast.pblite(grey, backend=None if is_native else IN_FLOATS))
 
 
 @pytest.mark.parametrize("change", [lambda x: x[::-1], lambda x: x.astype(">u2"), np.float64])
@@ -78,7 +80,7 @@ def test_an_array_comes_back_as_an_array(photo, device, change):
     image.flags.writeable = False
     got = pbfast.pblite(image, backend="torch", device=device, bgr=True)
     assert isinstance(got, np.ndarray)
-    assert_alike(torch.tensor(got), pbfast.pblite(image, bgr=True))
+    assert_alike(torch.tensor(got), pbfast.pblite(image, bgr=True, backend=IN_FLOATS))
 
 
 def test_a_hot_pixel_spoils_only_its_own_range(photo, device):
