@@ -1,11 +1,12 @@
 PYTHON ?= python3
 DATA ?= ../shared/data
 BSDS ?= $(DATA)/BSDS500
+CIFAR ?= $(DATA)/cifar10
 VENV ?= .venv
 BIN := $(VENV)/bin
 BUILD_INPUTS := pyproject.toml CMakeLists.txt $(wildcard csrc/* pbfast/*/*.pyx)
 
-.PHONY: demo test bench cuda sanitize weights
+.PHONY: demo test bench cuda cuda-present cuda-tests cuda-detector cuda-training cuda-study sanitize weights
 
 demo: $(VENV)/.installed
 	@$(BIN)/pbfast detect -o out/demo "$$($(BIN)/python -c \
@@ -24,9 +25,27 @@ bench: $(VENV)/.installed-dev
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE PBFAST_PEERS="$(PEERS)" \
 	  $(BIN)/pytest bench -q --benchmark-autosave --benchmark-columns=median,iqr,rounds $(ARGS)
 
-# For a machine with a CUDA GPU. PARTS picks some of those that `bench/cuda.py --help` lists.
-cuda: $(VENV)/.installed-dev
-	$(BIN)/python bench/cuda.py $(PARTS)
+# For a machine with a CUDA GPU. Each part is stopped before ten minutes, and a failed one does not stop the next.
+PART := timeout --verbose 570
+cuda: cuda-present
+	$(MAKE) --keep-going --jobs=1 cuda-tests cuda-detector cuda-training cuda-study
+
+cuda-present: $(VENV)/.installed-dev
+	@$(BIN)/python -c 'from pbfast import devices; devices.checked("cuda")'
+
+cuda-tests: cuda-present
+	$(PART) $(BIN)/pytest -q -m cuda
+
+cuda-detector: cuda-present
+	$(PART) $(BIN)/pytest -q bench/test_cuda.py
+
+cuda-training: cuda-present
+	$(PART) $(BIN)/pytest -q bench/test_training.py
+
+# The study takes several turns. Status 124 is the time limit.
+cuda-study: cuda-present
+	$(PART) $(BIN)/python bench/study.py $(CIFAR) -o build/study \
+	  || { test $$? = 124 && echo "The study is unfinished: make cuda-study goes on with it."; }
 
 # The kernels' tests, on a build with the address and undefined-behaviour sanitizers (GCC, Linux).
 # CPython leaks by design, and the C++ runtime must be loaded for exceptions to be intercepted.
