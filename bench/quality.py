@@ -22,7 +22,7 @@ from skimage.segmentation import mark_boundaries
 
 import pbfast
 from pbfast import backends
-from pbfast.boundaries.suppression import suppress
+from pbfast.boundaries.combine.suppression import suppress
 from pbfast.boundaries.weights import load_weights
 from pbfast.figures.precision_recall import precision_recall
 

@@ -12,7 +12,7 @@ from unittest.mock import patch
 import numpy as np
 
 import pbfast
-from pbfast.boundaries import baselines
+from pbfast.boundaries.combine import baselines
 from pbfast.boundaries.settings import Settings
 from pbfast.scoring.truth import boundaries
 

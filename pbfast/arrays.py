@@ -19,7 +19,7 @@ def namespace(array: Array) -> Any:
     return import_module("array_api_compat.torch") if is_tensor(array) else np
 
 
-def beside(array: Array, values: Array) -> Array:
+def to_device_of(array: Array, values: Array) -> Array:
     """The values as the same kind of array, on the same device."""
     if not is_tensor(array):
         return on_host(values)
@@ -34,7 +34,7 @@ def beside(array: Array, values: Array) -> Array:
 def constant(array: Array, values: Array) -> Array:
     """Like `beside`, for a small table that is only read: it goes to a device once."""
     if not is_tensor(array) or is_tensor(values):
-        return beside(array, values)
+        return to_device_of(array, values)
     return _uploaded(array.device, values.tobytes(), values.dtype, values.shape)
 
 
@@ -99,7 +99,9 @@ def mirror(indices: Array, size: int | Array) -> Array:
 def _uploaded(device: Any, data: bytes, dtype: np.dtype[Any], shape: tuple[int, ...]) -> Array:
     torch = import_module("torch")
     with torch.inference_mode(False):
-        return beside(torch.empty(0, device=device), np.frombuffer(data, dtype).reshape(shape))
+        return to_device_of(
+            torch.empty(0, device=device), np.frombuffer(data, dtype).reshape(shape)
+        )
 
 
 def _torch_dtype(name: str) -> Any:

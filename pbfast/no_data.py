@@ -31,8 +31,8 @@ def without_borders(pixels: Array) -> tuple[Array, Array | None]:
         if missing is None:
             missing = xp.zeros_like(pixels[..., 0], dtype=xp.bool)
             pixels = xp.asarray(pixels, copy=True)
-        missing[index] = arrays.beside(pixels, found)
-        pixels[index] = arrays.beside(pixels, filled(picture, found))
+        missing[index] = arrays.to_device_of(pixels, found)
+        pixels[index] = arrays.to_device_of(pixels, filled(picture, found))
     return pixels, missing
 
 

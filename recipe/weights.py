@@ -25,8 +25,8 @@ from tqdm import tqdm
 
 import pbfast
 from pbfast import backends, decoding, devices, files
+from pbfast.boundaries.levels.planes import eight_bit
 from pbfast.boundaries.pipeline import unthinned
-from pbfast.boundaries.planes import eight_bit
 from pbfast.boundaries.settings import Settings
 from pbfast.boundaries.weights import USUAL_THRESHOLD, View, Weights, load_weights
 from pbfast.convnet import designs

@@ -5,7 +5,7 @@ from strategies import rngs
 
 import pbfast
 from pbfast import backends
-from pbfast.boundaries.planes import eight_bit
+from pbfast.boundaries.levels.planes import eight_bit
 from pbfast.boundaries.weights import load_weights
 from pbfast.fitting import generated, training, views
 from pbfast.fitting.samples import Samples

@@ -6,7 +6,7 @@ from math import prod
 import numpy as np
 
 from pbfast import arrays
-from pbfast.arrays import Array, beside, constant, mirror, namespace
+from pbfast.arrays import Array, constant, mirror, namespace, to_device_of
 from pbfast.backends import formulas
 from pbfast.backends.protocol import DiscOutlines, Floats, Indices, SeparableBank, SpectralBank
 
@@ -46,12 +46,12 @@ class PortableKernels(ABC):
             out[..., i, :, :] = plane
 
     def correlate_blocks(self, plane: Array, bank: SpectralBank, top: int, out: Array) -> None:
-        forward, taps, inverse = (beside(plane, matrix) for matrix in bank)
+        forward, taps, inverse = (to_device_of(plane, matrix) for matrix in bank)
         (valid, n), reach, width = inverse.shape, taps.shape[2] // 4, plane.shape[1]
         xs = mirror(np.arange(-reach, reach + 1)[:, None] + np.arange(width), width)
         for y in range(0, out.shape[1], valid):
             ys = mirror(top + y - (n - valid) // 2 + np.arange(n), len(plane))
-            windows = (forward @ plane[beside(plane, ys)])[:, beside(plane, xs)]
+            windows = (forward @ plane[to_device_of(plane, ys)])[:, to_device_of(plane, xs)]
             products = (taps @ windows.reshape(n // 2, -1, width)).reshape(n // 2, -1, 2, width)
             responses = inverse @ products.swapaxes(0, 1).reshape(-1, n, width)
             out[:, y : y + valid] = responses[:, : out.shape[1] - y]
@@ -73,11 +73,13 @@ class PortableKernels(ABC):
     def seed_centres(self, points: Array, sample: Indices, draws: Floats, centres: Array) -> Array:
         xp, wide = namespace(points), arrays.widest(points)
         # The axes are the image, the candidate, the point and the dimension.
-        x = points[..., beside(points, sample), :].reshape(-1, len(sample), points.shape[-1])
+        x = points[..., to_device_of(points, sample), :].reshape(-1, len(sample), points.shape[-1])
         images = xp.arange(len(x), device=x.device)[:, None]
         seeds, totals = [x[:, :1, None]], []
         distances = _squared_lengths(x[:, None] - seeds[0])
-        for shares in beside(points, draws)[1 : min(centres.shape[-2], len(sample)), ..., None]:
+        for shares in to_device_of(points, draws)[
+            1 : min(centres.shape[-2], len(sample)), ..., None
+        ]:
             running = distances.cumsum(-1, dtype=wide)
             totals.append(running[..., -1:])
             drawn = (running[..., :-1] <= shares * totals[-1]).sum(-1)
@@ -101,7 +103,7 @@ class PortableKernels(ABC):
         # With a last coordinate of 1, a sum of points ends in their number.
         means = _with_ones(centres - origin)
         sums = _START_WEIGHT * means
-        drawn = _with_ones(points[..., beside(points, order), :] - origin)
+        drawn = _with_ones(points[..., to_device_of(points, order), :] - origin)
         for first in range(0, len(order), batch):
             x = drawn[..., first : first + batch, :]
             halves = _squared_lengths(means[..., :-1])[..., None, :] / 2

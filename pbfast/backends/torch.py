@@ -80,7 +80,7 @@ class TensorEngine(Engine):
             yield
 
     def own(self, array: Array) -> Array:
-        return arrays.beside(self._example(), _in_a_torch_dtype(array))
+        return arrays.to_device_of(self._example(), _in_a_torch_dtype(array))
 
     def own_if_exact(self, array: Array) -> Array:
         array = _in_a_torch_dtype(array)

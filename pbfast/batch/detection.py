@@ -13,7 +13,7 @@ from pbfast import checks, images, stamps
 from pbfast.batch import display, encoding, old_recipes
 from pbfast.batch.jobs import Input
 from pbfast.batch.request import Picture, Request
-from pbfast.boundaries.planes import eight_bit
+from pbfast.boundaries.levels.planes import eight_bit
 from pbfast.segmentation.outlines import traced
 from pbfast.segmentation.vector_files import outlines_svg
 

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pbfast import images, wide_lines
-from pbfast.boundaries.planes import for_display
-from pbfast.boundaries.suppression import brightened
+from pbfast.boundaries.combine.suppression import brightened
+from pbfast.boundaries.levels.planes import for_display
 
 Grey = NDArray[np.uint8]
 

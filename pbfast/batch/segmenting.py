@@ -10,7 +10,7 @@ import pbfast
 from pbfast import checks, images
 from pbfast.batch import display, encoding
 from pbfast.batch.request import Picture, Request
-from pbfast.boundaries.planes import for_display
+from pbfast.boundaries.levels.planes import for_display
 from pbfast.segmentation import label_maps, vector_files
 from pbfast.segmentation.evidence import Labels
 from pbfast.segmentation.polygons import DEFAULT_TOLERANCE, check_tolerance

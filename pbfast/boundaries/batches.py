@@ -13,7 +13,7 @@ from pbfast import arrays, images
 from pbfast.arrays import Array
 from pbfast.backends import Engine
 from pbfast.backends.protocol import Floats
-from pbfast.boundaries.planes import Levels, eight_bit
+from pbfast.boundaries.levels.planes import Levels, eight_bit
 
 
 class _TensorLike(Protocol):
@@ -60,9 +60,9 @@ class Form:
             whole = arrays.namespace(pieces[0]).concat(list(pieces))
         else:
             whole = np.stack(pieces)
-        whole = arrays.beside(self.example, whole)
+        whole = arrays.to_device_of(self.example, whole)
         if no_data is not None:
-            whole[arrays.beside(whole, no_data)] = 0
+            whole[arrays.to_device_of(whole, no_data)] = 0
         return whole if arrays.is_floating(whole) else arrays.dense(whole, "uint16")
 
 

@@ -59,7 +59,7 @@ def half_disc_gradient(
         given = engine.own_if_exact(checks.real_array(labels, "labels", [2]))
         numbered = engine.own(_numbered(given))
         chi = engine.with_room(partial(everywhere, numbered, discs), prod(numbered.shape))
-        return arrays.beside(labels, chi)
+        return arrays.to_device_of(labels, chi)
 
 
 def everywhere(labels: Array, discs: DiscOutlines, engine: Engine) -> Array:

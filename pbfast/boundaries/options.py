@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from numpy.typing import ArrayLike
 
 from pbfast import backends, checks, images
-from pbfast.boundaries import classic, scaling
+from pbfast.boundaries import scaling
 from pbfast.boundaries.batches import Form
+from pbfast.boundaries.combine import classic
+from pbfast.boundaries.maps.vocabulary import Vocabulary, load_vocabulary
 from pbfast.boundaries.settings import Settings
-from pbfast.boundaries.vocabulary import Vocabulary, load_vocabulary
 from pbfast.boundaries.weights import Weights, load_weights
 from pbfast.files import FilePath
 

@@ -17,12 +17,13 @@ from pbfast import arrays, images
 from pbfast.arrays import Array
 from pbfast.backends import Engine
 from pbfast.backends.protocol import SeparableBank
-from pbfast.boundaries import baselines, classic, gradients, learned, maps, scaling, suppression
+from pbfast.boundaries import gradients, maps, scaling
 from pbfast.boundaries.batches import Form, keeping_tensors, on_levels
+from pbfast.boundaries.combine import baselines, classic, learned, suppression
+from pbfast.boundaries.levels.planes import level_planes
+from pbfast.boundaries.maps.vocabulary import Vocabulary
 from pbfast.boundaries.options import Options, pblite_options
-from pbfast.boundaries.planes import level_planes
 from pbfast.boundaries.stages import Stages, Steps
-from pbfast.boundaries.vocabulary import Vocabulary
 from pbfast.boundaries.weights import Weights
 from pbfast.files import FilePath
 

@@ -9,9 +9,10 @@ from numpy.typing import ArrayLike
 
 from pbfast import checks
 from pbfast.backends.protocol import MAX_LABELS, DiscOutlines, Floats, SeparableBank
-from pbfast.boundaries import convolution, gradients
-from pbfast.boundaries.filters import filter_bank
-from pbfast.boundaries.planes import COLOR_SPACES
+from pbfast.boundaries import gradients
+from pbfast.boundaries.bank import convolution
+from pbfast.boundaries.bank.filters import filter_bank
+from pbfast.boundaries.levels.planes import COLOR_SPACES
 
 
 @dataclass(frozen=True, eq=False)

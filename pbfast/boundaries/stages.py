@@ -9,9 +9,10 @@ from pbfast import backends
 from pbfast.arrays import Array
 from pbfast.backends import Engine
 from pbfast.backends.protocol import SeparableBank
-from pbfast.boundaries import baselines, gradients, maps
+from pbfast.boundaries import gradients, maps
 from pbfast.boundaries.batches import Form
-from pbfast.boundaries.planes import level_planes
+from pbfast.boundaries.combine import baselines
+from pbfast.boundaries.levels.planes import level_planes
 from pbfast.boundaries.settings import Settings
 
 _T = TypeVar("_T")

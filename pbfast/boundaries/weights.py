@@ -8,8 +8,8 @@ import numpy as np
 
 from pbfast import checks
 from pbfast.boundaries import archives, scaling
+from pbfast.boundaries.maps.vocabulary import Vocabulary
 from pbfast.boundaries.settings import Settings
-from pbfast.boundaries.vocabulary import Vocabulary
 from pbfast.convnet import format_1
 from pbfast.convnet.layers import Architecture, Input, Layer
 from pbfast.convnet.network import IntegerKernel, Network

@@ -7,7 +7,7 @@ import numpy as np
 
 from pbfast import checks, images
 from pbfast.batch import jobs
-from pbfast.boundaries.planes import for_display
+from pbfast.boundaries.levels.planes import for_display
 from pbfast.classify import inspection
 from pbfast.classify.classifier import Classifier
 from pbfast.classify.data.masks import MaskFinder

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from pbfast.boundaries.planes import for_display
+from pbfast.boundaries.levels.planes import for_display
 from pbfast.classify import value_range
 from pbfast.classify.classifier import Classifier
 from pbfast.classify.data import Data, Subset, pictures, to_float

@@ -10,8 +10,8 @@ import numpy as np
 import pbfast
 from pbfast import arrays, images
 from pbfast.batch import jobs
+from pbfast.boundaries.levels.planes import for_display
 from pbfast.boundaries.options import pblite_options
-from pbfast.boundaries.planes import for_display
 from pbfast.figures import filters, steps
 from pbfast.figures.sheet import Sheet, demo_photo
 from pbfast.figures.steps import BoundaryMap

@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.colors import ListedColormap
 
 from pbfast.backends.protocol import Floats
-from pbfast.boundaries import filters
+from pbfast.boundaries.bank import filters
 from pbfast.boundaries.gradients import half_discs
 from pbfast.figures.sheet import Grid, Sheet
 

@@ -13,8 +13,8 @@ from matplotlib.colors import FuncNorm, ListedColormap, hsv_to_rgb
 from numpy.typing import NDArray
 
 from pbfast.backends.protocol import Floats, Labels
+from pbfast.boundaries.combine.suppression import brightened
 from pbfast.boundaries.stages import Stages
-from pbfast.boundaries.suppression import brightened
 from pbfast.figures.sheet import DPI, Grid, Sheet, shortened, smaller
 from pbfast.segmentation.label_maps import mean_colors
 from pbfast.segmentation.merging import Hierarchy

@@ -13,10 +13,10 @@ from numpy.typing import ArrayLike
 from pbfast import arrays, backends, checks
 from pbfast.backends import Engine
 from pbfast.boundaries import scaling
+from pbfast.boundaries.levels.planes import eight_bit
+from pbfast.boundaries.maps.vocabulary import Vocabulary, fit_vocabulary
 from pbfast.boundaries.pipeline import pblite
-from pbfast.boundaries.planes import eight_bit
 from pbfast.boundaries.settings import Settings
-from pbfast.boundaries.vocabulary import Vocabulary, fit_vocabulary
 from pbfast.boundaries.weights import Weights, load_weights
 from pbfast.convnet import designs
 from pbfast.extensions import require

@@ -9,8 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pbfast.backends import Engine
-from pbfast.boundaries import baselines, gradients, learned, maps
-from pbfast.boundaries.planes import eight_bit, level_planes
+from pbfast.boundaries import gradients, maps
+from pbfast.boundaries.combine import baselines, learned
+from pbfast.boundaries.levels.planes import eight_bit, level_planes
 from pbfast.boundaries.weights import Weights
 from pbfast.fitting import generated, views
 

@@ -7,8 +7,9 @@ import torch
 from torch import Tensor, nn
 
 from pbfast.backends import formulas
-from pbfast.boundaries import blank, suppression
-from pbfast.boundaries.vocabulary import Vocabulary, load_vocabulary
+from pbfast.boundaries.combine import suppression
+from pbfast.boundaries.levels import blank
+from pbfast.boundaries.maps.vocabulary import Vocabulary, load_vocabulary
 from pbfast.boundaries.weights import Weights, load_weights
 from pbfast.convnet.backbone import Backbone
 from pbfast.convnet.designs import FEATURE_STEP

@@ -5,10 +5,10 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from pbfast.backends import disc_filters, formulas
-from pbfast.boundaries import baselines, learned
-from pbfast.boundaries.planes import TONES
+from pbfast.boundaries.combine import baselines, learned
+from pbfast.boundaries.levels.planes import TONES
+from pbfast.boundaries.maps.vocabulary import Vocabulary
 from pbfast.boundaries.settings import Settings
-from pbfast.boundaries.vocabulary import Vocabulary
 from pbfast.nn.layers import Constant, Filters, mirrored
 
 _HYSTERESIS_REACH = 48  # pixels along a chain; `pblite` follows it to its end

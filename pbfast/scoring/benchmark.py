@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from pbfast import backends, checks, images
-from pbfast.boundaries import suppression
+from pbfast.boundaries.combine import suppression
 from pbfast.scoring import cost, metrics
 from pbfast.scoring._matching import count
 from pbfast.scoring.truth import Truth, annotators, named, paired

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from pbfast import arrays, images
 from pbfast.arrays import Array
+from pbfast.boundaries.levels.planes import eight_bit
 from pbfast.boundaries.pipeline import unthinned
-from pbfast.boundaries.planes import eight_bit
 from pbfast.files import FilePath
 
 Labels = NDArray[np.int32]
@@ -78,7 +78,7 @@ def is_batch(image: Array) -> bool:
 
 def labels_like(image: Array, labels: list[Labels]) -> Array:
     """An array for an array, a tensor on the same device for a tensor, and a batch for a batch."""
-    return arrays.beside(image, np.stack(labels) if is_batch(image) else labels[0])
+    return arrays.to_device_of(image, np.stack(labels) if is_batch(image) else labels[0])
 
 
 def _detected(image: images.Image, options: dict[str, Any]) -> Evidence:

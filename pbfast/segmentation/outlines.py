@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pbfast import arrays, backends, checks, images
+from pbfast.boundaries.combine.suppression import suppress
+from pbfast.boundaries.levels.planes import eight_bit
 from pbfast.boundaries.options import pblite_options
 from pbfast.boundaries.pipeline import pblite
-from pbfast.boundaries.planes import eight_bit
-from pbfast.boundaries.suppression import suppress
 from pbfast.scoring._matching import thin
 from pbfast.segmentation._linking import link
 from pbfast.segmentation.basins import resampled

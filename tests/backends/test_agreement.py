@@ -7,7 +7,8 @@ from strategies import blobs, rngs, shapes
 
 from pbfast import arrays, backends
 from pbfast.backends.protocol import SpectralBank
-from pbfast.boundaries import convolution, gradients
+from pbfast.boundaries import gradients
+from pbfast.boundaries.bank import convolution
 
 SPECIFICATION = backends.choose("numpy")
 FROM_THE_IMAGE = {"label_responses": (0, 2), "nearest": (0, 1)}  # else the first

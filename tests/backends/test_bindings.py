@@ -13,7 +13,8 @@ from networks import random_inputs, random_network
 import pbfast
 from pbfast.backends.inference.native import NativeNetwork
 from pbfast.backends.protocol import SpectralBank
-from pbfast.boundaries import convolution, gradients
+from pbfast.boundaries import gradients
+from pbfast.boundaries.bank import convolution
 
 
 def valid_calls():

@@ -1,10 +1,12 @@
 """Tensors in, tensors out. Each test runs on the CPU, and on CUDA where there is a GPU."""
 
 from functools import partial
+from itertools import permutations
 
 import numpy as np
 import pytest
 import torch
+from scipy.ndimage import maximum_filter
 from torch.overrides import TorchFunctionMode
 
 import pbfast
@@ -34,8 +36,10 @@ def channels_first(array, device="cpu"):
 
 
 def assert_alike(got, want):
+    """The native network runs in 8 bits, which moves some ridges by a pixel."""
     assert (got.shape, got.dtype) == (want.shape, torch.float32)
-    assert np.mean(np.abs(got.cpu().numpy() - want) > 0.03) < 0.003
+    for one, other in permutations([got.cpu().numpy(), np.asarray(want)]):
+        assert np.mean(one - maximum_filter(other, 3, axes=(-2, -1)) > 0.03) < 0.0015
     assert got.any() == want.any()
 
 

@@ -5,7 +5,8 @@ from scipy import ndimage
 
 import pbfast
 from pbfast import backends
-from pbfast.boundaries import baselines, planes
+from pbfast.boundaries.combine import baselines
+from pbfast.boundaries.levels import planes
 
 
 def test_lab_is_opencvs(backend, photo):

@@ -28,8 +28,10 @@ def test_classic_is_the_published_formula_at_every_pixel(backend, photo):
 
 @pytest.mark.parametrize("combine", ["classic", "learned"])
 def test_back_ends_agree_end_to_end(backend, photo, combine):
-    got, want = (pbfast.pblite(photo, combine=combine, backend=b) for b in (backend, None))
-    assert np.corrcoef(got.ravel(), want.ravel())[0, 1] > 0.995
+    """8 bits may move a ridge by a pixel, so the network is compared before thinning."""
+    options = {"combine": combine, "thin": combine == "classic"}
+    got, want = (pbfast.pblite(photo, backend=name, **options) for name in (backend, None))
+    assert np.corrcoef(got.ravel(), want.ravel())[0, 1] > (0.995 if options["thin"] else 0.999)
 
 
 @pytest.mark.parametrize("combine", ["classic", "learned"])

@@ -11,9 +11,10 @@ from skimage import data
 
 import pbfast
 from pbfast import backends
-from pbfast.boundaries import scaling, suppression
+from pbfast.boundaries import scaling
+from pbfast.boundaries.combine import suppression
+from pbfast.boundaries.levels.planes import eight_bit
 from pbfast.boundaries.options import COMBINERS, pblite_options
-from pbfast.boundaries.planes import eight_bit
 from pbfast.boundaries.weights import load_weights
 from tests.backends.test_tensors import StaysOnDevice
 

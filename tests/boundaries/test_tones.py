@@ -11,7 +11,7 @@ from strategies import rngs
 
 import pbfast
 from pbfast import images
-from pbfast.boundaries.planes import eight_bit
+from pbfast.boundaries.levels.planes import eight_bit
 
 same = np.testing.assert_array_equal
 Y, X = np.mgrid[:150, :128]

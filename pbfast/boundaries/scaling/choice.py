@@ -17,7 +17,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pbfast import arrays
-from pbfast.arrays import Array, beside, namespace
+from pbfast.arrays import Array, namespace, to_device_of
 from pbfast.boundaries.scaling.hessian import Hessian
 from pbfast.boundaries.scaling.resizing import halved
 
@@ -92,7 +92,7 @@ def _squared_contrasts(cells: Array) -> Array:
     """Those of all structure and of blobs, summed over a sample of (h, w, 3) cells."""
     xp, (height, width) = namespace(cells), cells.shape[:2]
     rows, columns = (1 + _sample_places() * [[height - 2], [width - 2]]).astype(np.intp)
-    places = beside(cells, rows * width + columns)
+    places = to_device_of(cells, rows * width + columns)
 
     def at(down: int, across: int) -> Array:
         colors = xp.take(cells.reshape(-1, 3), places + (down * width + across), axis=0)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pbfast import arrays
-from pbfast.arrays import Array, beside, namespace
+from pbfast.arrays import Array, namespace, to_device_of
 from pbfast.backends import Engine
 
 _Links = list[tuple[Array, Array]]  # for each of four directions, the vertices at both ends
@@ -73,7 +73,7 @@ def draw(graph: Graph, points: Array, out: Array, engine: Engine) -> None:
         down, across = arrays.dense(points[:, ends] - points[:, starts], "float32")
         lengths = xp.maximum(xp.abs(down), xp.abs(across)).clip(min=1)
         # (pixels, links): a short link repeats its last pixel.
-        counts = beside(out, np.arange(1, int(xp.max(lengths)), dtype=np.float32))
+        counts = to_device_of(out, np.arange(1, int(xp.max(lengths)), dtype=np.float32))
         shares = (counts[:, None] / lengths).clip(max=1)
         rows, columns = (arrays.dense(xp.floor(shares * d + 0.5), "int64") for d in (down, across))
         strengths = xp.minimum(graph.strengths[starts], graph.strengths[ends])

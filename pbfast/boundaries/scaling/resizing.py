@@ -5,9 +5,9 @@ from math import floor, log2
 import numpy as np
 
 from pbfast import arrays, decoding
-from pbfast.arrays import Array, beside, namespace
+from pbfast.arrays import Array, namespace, to_device_of
 from pbfast.backends import Engine
-from pbfast.boundaries import suppression
+from pbfast.boundaries.combine import suppression
 
 Shape = tuple[int, int]
 
@@ -75,9 +75,9 @@ def _nearby_maxima(plane: Array, axis: int, size: int) -> Array:
     ends = np.arange(size + 1) * length / size
     first = (np.floor(ends[:-1]) - 1).clip(min=0).astype(np.intp)
     last = np.ceil(ends[1:]).clip(max=length - 1).astype(np.intp)
-    out = xp.take(plane, beside(plane, first), axis=axis)
+    out = xp.take(plane, to_device_of(plane, first), axis=axis)
     for step in range(1, (last - first).max() + 1):
-        others = beside(plane, np.minimum(first + step, last))
+        others = to_device_of(plane, np.minimum(first + step, last))
         out = xp.maximum(out, xp.take(plane, others, axis=axis))
     return out
 

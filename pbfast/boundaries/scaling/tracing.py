@@ -10,9 +10,9 @@ from math import ceil, prod
 import numpy as np
 
 from pbfast import arrays
-from pbfast.arrays import Array, beside, namespace
+from pbfast.arrays import Array, namespace, to_device_of
 from pbfast.backends import Engine
-from pbfast.boundaries import suppression
+from pbfast.boundaries.combine import suppression
 from pbfast.boundaries.scaling import resizing
 from pbfast.boundaries.scaling.graph import Graph, draw, linked, parts, sum_of_neighbours
 from pbfast.boundaries.scaling.hessian import Hessian
@@ -81,7 +81,7 @@ def _on_edges(
     """(2, vertices): the pixel of each. Neighbours hold each other, so that lines do not zigzag."""
     xp, (height, width) = namespace(levels), levels.shape[-3:-1]
     reach, side = ceil(_REACH * zoom), ceil(_SIDE * zoom)
-    samples = beside(crests, np.arange(1 - reach - side, reach + side + 1, dtype=np.float32))
+    samples = to_device_of(crests, np.arange(1 - reach - side, reach + side + 1, dtype=np.float32))
     offsets = samples[side - 1 : -side] + 0.5  # of the steps, which lie between samples
 
     def pixels_at(distances: Array, part: slice) -> list[Array]:

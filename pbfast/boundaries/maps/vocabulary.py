@@ -15,10 +15,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pbfast import arrays, backends, checks, images
-from pbfast.arrays import Array, beside, namespace
+from pbfast.arrays import Array, namespace, to_device_of
 from pbfast.backends.protocol import SeparableBank
 from pbfast.boundaries import archives, maps, scaling
-from pbfast.boundaries.planes import Levels, eight_bit, level_planes, units, value_range
+from pbfast.boundaries.levels.planes import Levels, eight_bit, level_planes, units, value_range
 from pbfast.boundaries.settings import Settings
 from pbfast.files import FilePath, written_whole
 
@@ -132,7 +132,7 @@ def _stacked(frames: list[Array]) -> Array:
 
     def widened(frame: Array) -> Array:
         if frame.shape[1] < width:
-            frame = frame[:, beside(frame, arrays.mirror(np.arange(width), frame.shape[1]))]
+            frame = frame[:, to_device_of(frame, arrays.mirror(np.arange(width), frame.shape[1]))]
         return xp.broadcast_to(frame, (len(frame), width, channels))
 
     return xp.concat([widened(frame) for frame in frames])

@@ -3,7 +3,7 @@
 from pbfast import arrays
 from pbfast.arrays import Array
 from pbfast.backends import Engine
-from pbfast.boundaries.baselines import Baselines
+from pbfast.boundaries.combine.baselines import Baselines
 
 CANNY_WEIGHT = 0.5
 THRESHOLD = 0.28  # the best on BSDS500's val split

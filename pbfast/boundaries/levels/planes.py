@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pbfast import arrays, checks, no_data
-from pbfast.arrays import Array, beside, namespace, widened
+from pbfast.arrays import Array, namespace, to_device_of, widened
 from pbfast.backends import Engine
-from pbfast.boundaries import tones
+from pbfast.boundaries.levels import tones
 
 COLOR_SPACES = ("lab", "rgb")
 
@@ -45,11 +45,11 @@ def eight_bit(pixels: Array, known_levels: Levels | None = None) -> NDArray[np.u
     low, high = _extremes(pixels)
     unusual = _unusual(pixels, low, high)
     if unusual == [()]:
-        return _three_channels(beside(pixels, _toned(arrays.on_host(pixels), known_levels)))
+        return _three_channels(to_device_of(pixels, _toned(arrays.on_host(pixels), known_levels)))
     levels = _stretched(pixels, *_widened_by(known_levels, pixels, low, high))
     for index in unusual:
         own = _toned(arrays.on_host(pixels[index]), known_levels)
-        levels[index] = beside(pixels, own)
+        levels[index] = to_device_of(pixels, own)
     return _three_channels(levels)
 
 

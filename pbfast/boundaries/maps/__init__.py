@@ -3,10 +3,10 @@
 import numpy as np
 
 from pbfast import arrays
-from pbfast.arrays import Array, beside, constant, namespace
+from pbfast.arrays import Array, constant, namespace, to_device_of
 from pbfast.backends import Engine
 from pbfast.backends.protocol import Indices, SeparableBank
-from pbfast.boundaries.clustering import filled, fit_centres, fit_side_by_side
+from pbfast.boundaries.maps.clustering import filled, fit_centres, fit_side_by_side
 
 TEXTONS = 0
 BRIGHTNESS = 1
@@ -17,6 +17,7 @@ _CHANNELS = {BRIGHTNESS: slice(0, 1), COLOR: slice(1, 4)}
 # Textons are fitted on whole rows, which cost far less to filter than scattered pixels.
 _SAMPLE_ROWS = 32
 _SAMPLE_PIXELS = 8192
+_MOST_PIXELS = 1 << 18  # so a very wide picture gives fewer rows
 
 Centres = list[Array]  # (labels, dimensions) for each map
 
@@ -103,7 +104,8 @@ def _fit_textons(
 def _sampled_rows(shape: tuple[int, ...], rows: Array, rng: np.random.Generator) -> Indices:
     """Enough of these rows of an image of (..., H, W)."""
     count = max(_SAMPLE_ROWS, _SAMPLE_PIXELS // shape[-1])
-    return arrays.on_host(rows[beside(rows, _spread(len(rows), count, rng))])
+    count = min(count, max(_MOST_PIXELS // shape[-1], 1))
+    return arrays.on_host(rows[to_device_of(rows, _spread(len(rows), count, rng))])
 
 
 def _responses(grey: Array, bank: SeparableBank, rows: Indices, engine: Engine) -> Array:

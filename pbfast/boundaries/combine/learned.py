@@ -10,8 +10,8 @@ from pbfast.arrays import Array, namespace
 from pbfast.backends import Engine
 from pbfast.backends.protocol import Source
 from pbfast.boundaries import scaling
-from pbfast.boundaries.baselines import Baselines
-from pbfast.boundaries.convolution import separable
+from pbfast.boundaries.bank.convolution import separable
+from pbfast.boundaries.combine.baselines import Baselines
 from pbfast.boundaries.weights import View, Weights
 from pbfast.convnet.designs import FEATURE_STEP
 from pbfast.extensions import require
@@ -76,9 +76,10 @@ def _of_view(signals: Signals, view: View, weights: Weights, engine: Engine) -> 
     )
     if view.flipped:
         columns = width - 1 - columns
-    shown = levels[..., arrays.beside(levels, rows), :, :][..., arrays.beside(levels, columns), :]
+    rows, columns = (arrays.to_device_of(levels, indices) for indices in (rows, columns))
+    shown = levels[..., rows[:, None], columns, :]
     found = _of_signals(replace(signals, levels=arrays.dense(shown, "uint8")), weights, engine)
-    upright = found[..., :height, arrays.beside(found, columns[:width])]
+    upright = found[..., :height, columns[:width]]
     return scaling.resized(arrays.dense(upright, "float32"), signals.levels.shape[-3:-1], engine)
 
 
@@ -114,7 +115,9 @@ def _features(name: str, levels: Array, engine: Engine) -> Array:
     require("torch", 'weights="accurate"', "torch")
     from pbfast.convnet import backbone
 
-    return arrays.beside(levels, backbone.features_of_levels(name, levels, engine.library_threads))
+    return arrays.to_device_of(
+        levels, backbone.features_of_levels(name, levels, engine.library_threads)
+    )
 
 
 def _blank_flat_images(maps: Array, levels: Array) -> None:

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from pbfast import arrays, backends, checks
-from pbfast.arrays import Array, beside, namespace
+from pbfast.arrays import Array, namespace, to_device_of
 from pbfast.backends import Engine
 from pbfast.backends.protocol import MAX_LABELS, Floats, Indices
 
@@ -53,8 +53,8 @@ def kmeans(
         x, origin, scale = _conditioned(given, engine)
         x = engine.own(x)
         centres, labels = engine.with_room(cluster, len(x) * k)
-    centres = arrays.dense(beside(given, filled(centres, k)) * scale + origin, "float32")
-    return beside(points, centres), beside(points, arrays.dense(labels, "int32"))
+    centres = arrays.dense(to_device_of(given, filled(centres, k)) * scale + origin, "float32")
+    return to_device_of(points, centres), to_device_of(points, arrays.dense(labels, "int32"))
 
 
 def fit_centres(
@@ -68,7 +68,7 @@ def fit_centres(
         missed = _off_centre(points, centres[:found], sample, engine)
         if not len(missed):
             return centres[:found]
-        more = missed[beside(points, _draw(len(missed), _batch_size(k, effort), rng))]
+        more = missed[to_device_of(points, _draw(len(missed), _batch_size(k, effort), rng))]
         sample = np.union1d(sample, arrays.on_host(more))
     batches = _for_batches(len(points), k, sample, rng, effort)
     engine.kernels.minibatches(points, batches.ravel(), batches.shape[1], _MEMORY, centres)
@@ -99,8 +99,8 @@ def fit_side_by_side(
         draws[:k, i] = own_draws[:, None]
         # Copies of the first seed are never drawn, and far points go to a far centre.
         padded = np.pad(sample, (0, size - len(sample)), constant_values=sample[0])
-        samples[i, ..., :own] = points[:, beside(points, padded)]
-        batches[i, :, :, : len(sample), :own] = points[:, beside(points, order)]
+        samples[i, ..., :own] = points[:, to_device_of(points, padded)]
+        batches[i, :, :, : len(sample), :own] = points[:, to_device_of(points, order)]
         batches[i, :, :, len(sample) :] = _FAR
 
     centres = xp.concat([samples[..., :1, :]] * (most + 1), axis=-2)
@@ -137,7 +137,7 @@ def _for_batches(
 
 def filled(centres: Array, k: int) -> Array:
     """k centres, the spare ones repeating the last."""
-    return centres[beside(centres, np.arange(k).clip(max=len(centres) - 1))]
+    return centres[to_device_of(centres, np.arange(k).clip(max=len(centres) - 1))]
 
 
 def _conditioned(points: Array, engine: Engine) -> tuple[Array, Array, float]:
@@ -181,5 +181,5 @@ def _off_centre(points: Array, centres: Array, sample: Indices, engine: Engine) 
         off[part] = (xp.take(centres.T, labels, axis=1) != points[part].T).any(0)
 
     engine.in_bands(compare, (len(points), 1))
-    off[beside(points, sample)] = False
+    off[to_device_of(points, sample)] = False
     return xp.nonzero(off)[0]

@@ -11,9 +11,9 @@ from pbfast.arrays import Array
 from pbfast.backends import Engine
 from pbfast.backends.protocol import SeparableBank
 from pbfast.boundaries import scaling
+from pbfast.boundaries.bank.convolution import separable
 from pbfast.boundaries.batches import Form, keeping_tensors, on_levels
-from pbfast.boundaries.convolution import separable
-from pbfast.boundaries.planes import level_planes
+from pbfast.boundaries.levels.planes import level_planes
 
 # Magnitudes are in units of a step from black to white.
 SOBEL_SIGMA = 1.4

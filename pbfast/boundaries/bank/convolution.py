@@ -53,7 +53,7 @@ def correlate(
     places = product(range(0, len(bank), _GROUP), range(0, height, rows))
     with engine.active():
         engine.run(*(partial(band, *place) for place in places))
-    return arrays.beside(grey, out)
+    return arrays.to_device_of(grey, out)
 
 
 def checked_bank(filters: ArrayLike, name: str) -> Floats:

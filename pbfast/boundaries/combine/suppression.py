@@ -5,7 +5,7 @@ import numpy as np
 from pbfast import arrays
 from pbfast.arrays import Array
 from pbfast.backends import Engine
-from pbfast.boundaries.convolution import separable
+from pbfast.boundaries.bank.convolution import separable
 
 FLOOR = 0.01
 SLACK = 0.08  # how fast a ridge may rise or fall along its length, per pixel

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from pbfast import arrays
 from pbfast.arrays import Array, constant, namespace, widened
-from pbfast.boundaries import blank
+from pbfast.boundaries.levels import blank
 
 _SAMPLE = 8192  # pixels
 _RARE = 0.002  # the share of values at each end that do not count for the step between levels

@@ -1,0 +1,1 @@
+"""Step 1: the filter bank, and correlation with it."""
