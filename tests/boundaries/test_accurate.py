@@ -50,7 +50,7 @@ def test_without_a_network_the_message_says_what_to_do(monkeypatch):
         raise LocalEntryNotFoundError("no connection")
 
     monkeypatch.setattr(timm, "create_model", fail)
-    monkeypatch.setattr(backbone, "_model", backbone._model.__wrapped__)
+    monkeypatch.setattr(backbone, "_fastest", backbone._fastest.__wrapped__)
     with pytest.raises(OSError, match=r"huggingface\.co.*cannot be reached.*copy"):
         pbfast.pblite(np.eye(4), weights="accurate")
 
@@ -62,11 +62,15 @@ def test_a_file_cannot_name_an_address_as_its_backbone():
 
 
 def test_the_windows_of_a_large_picture_put_each_cell_in_its_place(monkeypatch):
-    def means(name, rgb):
+    without_a_model = backbone.Backbone.__new__(backbone.Backbone)
+    torch.nn.Module.__init__(without_a_model)
+
+    def means(self, rgb):
         assert max(rgb.shape) <= 48 * 16
         return torch.nn.functional.avg_pool2d(rgb, 16, ceil_mode=True)
 
-    monkeypatch.setattr(backbone, "features", means)
+    monkeypatch.setattr(backbone.Backbone, "whole", means)
+    monkeypatch.setattr(backbone, "_fastest", lambda name, device: without_a_model)
     levels = np.random.default_rng(0).integers(256, size=(801, 1700, 3), dtype=np.uint8)
     want = torch.nn.functional.avg_pool2d(
         torch.tensor(levels).movedim(2, 0) / 255, 16, ceil_mode=True

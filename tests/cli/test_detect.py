@@ -212,7 +212,7 @@ def test_files_of_mixed_kinds_go_to_torch_in_batches(run, save, photo, device, m
     assert "nan.tif: the image contains NaN" in printed
     assert shapes == {(1, 1), (150, 128), (99, 128, 3), (3, 3, 150, 128)}
     for name in ("b", "grey", "short"):
-        gaps = np.load(f"out/{name}.npy") - pblite(f"in/{name}.png")
+        gaps = np.load(f"out/{name}.npy") - pblite(f"in/{name}.png", backend="torch")
         assert np.mean(np.abs(gaps) > 0.03) < 0.003
 
 
