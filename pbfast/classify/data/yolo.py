@@ -49,7 +49,9 @@ def _config(paths: list[Path]) -> _Config:
             if isinstance(content, dict) and "names" in content:
                 names = content["names"]
                 pairs = enumerate(names) if isinstance(names, list) else names.items()
-                return _Config({int(k): name.strip() for k, name in pairs}, "kpt_shape" in content)
+                return _Config(
+                    {int(k): name.strip() or str(k) for k, name in pairs}, "kpt_shape" in content
+                )
         except (AttributeError, ValueError, yaml.YAMLError) as error:
             cause = " ".join(str(error).split())
             raise ValueError(f"cannot read the class names in {path}: {cause}") from error
