@@ -157,14 +157,15 @@ class LayerRows {
     // Inputs come with their channels apart, so a square of them is turned in registers.
     const Array<const float, 3>& values = map_.values;
     const float* from = values.data + (y - map_.start) * values.stride[0];
-    const bool squares = values.stride[1] == 1 && cell >= kLanes && cell == layer_.channels;
+    // A cell that is shorter than a vector overhangs into later ones, which are then written.
     ptrdiff_t x = 0;
-    for (; squares && x + kLanes <= columns; x += kLanes) {
+    for (; values.stride[1] == 1 && x + kLanes <= columns; x += kLanes) {
       for (ptrdiff_t next = 0; next < cell; next += kLanes) {
-        const ptrdiff_t c = min(next, cell - kLanes);
+        const ptrdiff_t c = max<ptrdiff_t>(min(next, cell - kLanes), 0);
         Floats v[kLanes];
-        PBFAST_UNROLL for (int i = 0; i < kLanes; ++i) v[i] =
-            load(from + (c + i) * values.stride[2] + x);
+        PBFAST_UNROLL for (int i = 0; i < kLanes; ++i) {
+          v[i] = load(from + min(c + i, layer_.channels - 1) * values.stride[2] + x);
+        }
         transpose(v);
         const Floats gains = load(layer_.gains + c), offsets = load(layer_.offsets + c);
         PBFAST_UNROLL for (int i = 0; i < kLanes; ++i) {

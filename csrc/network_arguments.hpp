@@ -82,8 +82,8 @@ class CompiledNetwork {
             "must be a contiguous array of the network's dtype");
     const py::array array = given;
     require(array.size() == count, name, "has the wrong size");
-    size_t room = array.nbytes() + 64;
-    void* place = memory_.emplace_back(new char[room]).get();
+    size_t room = array.nbytes() + 128;  // to align it, and for a vector that overhangs
+    void* place = memory_.emplace_back(new char[room]()).get();
     std::align(64, array.nbytes(), place, room);
     return static_cast<const T*>(memcpy(place, array.data(), array.nbytes()));
   }
