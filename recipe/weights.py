@@ -7,9 +7,7 @@ Each stage leaves its result in the output folder, and is skipped once that is t
 1. features   DINOv2's features of random views of BSDS500's training photos
 2. teacher    accurate.npz: a head on those features, trained on the annotators' outlines
 3. labels     the teacher's soft maps of the PHOTOS and of the training photos
-4. student    the default network, trained on the teacher's maps
-5. polish     bsds500.npz: the same, after a short run with more generated views, which puts its
-              lines exactly on plain edges and between regular textures
+4. student    bsds500.npz: the default network, trained on the teacher's maps
 
 40 of BSDS500's val images are held out of every stage; they choose the thresholds. The test split
 is never read.
@@ -55,9 +53,6 @@ STUDENT_BATCH = 8
 STUDENT_DRAWINGS = 0.07
 RESNET_RATE_SHARE = 0.5
 BSDS_COPIES = 3  # of each training photo among the student's examples
-POLISH_STEPS = 600
-POLISH_RATE = 0.00015
-POLISH_DRAWINGS = 0.35
 CALIBRATION_VIEWS = 96
 
 
@@ -202,36 +197,23 @@ def copy_resnet(module):
         module.kernels[second] /= gain
 
 
-def student_examples(pairs, photos, labels):
+def train_student(pairs, photos, labels, checkpoint):
     examples = [labelled(label_path(labels, photo)) for photo in photos]
     for photo, truth in pairs:  # half the teacher's map, and half the annotators'
         drawn, taught = annotated(photo, truth), labelled(label_path(labels, photo))
         mean = (views.widened(drawn.boundaries) + taught.boundaries) / 2
         examples += [taught._replace(boundaries=mean)] * BSDS_COPIES
-    return examples
-
-
-def new_student(pairs):
     squares = [eight_bit(pixels(photo))[:321, :321] for photo, _ in pairs[::16]]
     vocabulary = replace(pbfast.fit_vocabulary(squares, scale=1), levels=None, scale=None)
+
     module = untrained(designs.default(Settings().gradient_channels))
     copy_resnet(module)
-    return module, Weights(module.network(), Settings(), vocabulary)
-
-
-def train_student(module, student, examples, steps, rate, drawings, seed, checkpoint):
-    samples = Samples(examples, student, drawings, seed, backends.choose(), STUDENT_BATCH)
+    student = Weights(module.network(), Settings(), vocabulary)
+    samples = Samples(examples, student, STUDENT_DRAWINGS, 0, backends.choose(), STUDENT_BATCH)
     slower = {layer.name: RESNET_RATE_SHARE for layer in designs.RESNET}
-    train(module, steps, rate, samples.batches, checkpoint, lr_shares=slower)
+    train(module, STUDENT_STEPS, STUDENT_RATE, samples.batches, checkpoint, lr_shares=slower)
     scales = training.map_scales(module, map(samples.sample, range(CALIBRATION_VIEWS)))
     return replace(student, network=module.network(scales))
-
-
-def polish(student, examples, checkpoint):
-    module = NetworkModule.of(student.network)
-    return train_student(
-        module, student, examples, POLISH_STEPS, POLISH_RATE, POLISH_DRAWINGS, 1, checkpoint
-    )
 
 
 if __name__ == "__main__":
@@ -251,10 +233,5 @@ if __name__ == "__main__":
         finish(replace(teacher, views=(View(), View(1.4, True))), held_out, out / "accurate.npz")
     if not (out / "bsds500.npz").exists():
         label(teacher, [photo for photo, _ in pairs] + photos, out / "labels")
-        examples = student_examples(pairs, photos, out / "labels")
-        if not (out / "student.npz").exists():
-            schedule = STUDENT_STEPS, STUDENT_RATE, STUDENT_DRAWINGS
-            student = train_student(*new_student(pairs), examples, *schedule, 0, out / "student.pt")
-            student.save(out / "student.npz")
-        student = polish(load_weights(out / "student.npz"), examples, out / "polish.pt")
+        student = train_student(pairs, photos, out / "labels", out / "student.pt")
         finish(student, held_out, out / "bsds500.npz")

@@ -87,7 +87,7 @@ def test_a_damaged_file_is_named_wherever_the_damage_lies(tmp_path, stored):
 def test_soft_edges_are_wide_and_have_the_threshold_at_one_half(photo_path, combine):
     thin = pbfast.pblite(photo_path, combine=combine)
     soft = pbfast.pblite(photo_path, combine=combine, thin=False)
-    lines = thin > {"learned": 0.14, "classic": 0.28}[combine]
+    lines = thin > {"learned": 0.14, "classic": 0.27}[combine]
     assert (soft.shape, soft.dtype) == (thin.shape, np.float32)
     assert 0 <= soft.min() <= soft.max() <= 1
     assert np.mean(soft[lines] > 0.5) > 0.95

@@ -38,7 +38,7 @@ def test_options_and_baselines_reach_pblite(run, save, tmp_path, photo):
         photo, combine="classic", radii=(2, 6), clusters=(9, 4, 5), orientations=4, seed=3,
         color_space="rgb", canny_weight=0.3, sobel=photo, backend="numpy",
     )  # fmt: skip
-    assert_shows(tmp_path / "out/a.png", want, 0.28)
+    assert_shows(tmp_path / "out/a.png", want, 0.27)
 
 
 def test_equal_names_do_not_collide(run, save, tmp_path):

@@ -6,7 +6,7 @@ from pbfast.backends import Engine
 from pbfast.boundaries.combine.baselines import Baselines
 
 CANNY_WEIGHT = 0.5
-THRESHOLD = 0.28  # the best on BSDS500's val split
+THRESHOLD = 0.27  # the best on BSDS500's val split
 
 
 def weighted(baselines: Baselines, canny_weight: float, engine: Engine) -> Array:
