@@ -27,7 +27,7 @@ from pbfast.segmentation.evidence import (
 )
 
 # `bench/regions.py level` chooses it for the shipped weights.
-DEFAULT_LEVEL = 0.25
+DEFAULT_LEVEL = 0.28
 _CLASSIC_LEVEL = 0.33
 
 _COLOR_WEIGHT = 0.2  # of the distance between two regions' colours, beside their border's strength
