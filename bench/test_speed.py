@@ -49,6 +49,12 @@ def test_pblite(timed, photos, combine, contender):
     timed(job, contender, entry(contender, ours, lambda r, x: r.pblite(x)), photos, seconds=1)
 
 
+def test_accurate(timed, photos):
+    timed(
+        "pblite, accurate", "native", partial(pbfast.pblite, weights="accurate"), photos, seconds=4
+    )
+
+
 @every_contender
 def test_correlate(timed, steps, contender):
     function = entry(

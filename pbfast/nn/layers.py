@@ -11,6 +11,7 @@ from torch.nn import functional
 
 from pbfast.arrays import mirror
 from pbfast.backends.protocol import SeparableBank
+from pbfast.boundaries.scaling.resizing import CUBIC_REDUCTION
 
 
 class Constant(nn.Module):
@@ -65,7 +66,10 @@ class Scaling:
     def scaled(self, planes: Tensor) -> Tensor:
         if self.above == self.below:
             return planes
-        return _resized(planes, [self._side(side) for side in planes.shape[2:]])
+        size = [self._side(side) for side in planes.shape[2:]]
+        if self.above / self.below > 1 / CUBIC_REDUCTION:  # as in `pblite`, with no antialiasing
+            return functional.interpolate(planes, size, mode="bicubic")
+        return _resized(planes, size)
 
     def restored(self, planes: Tensor, original: Tensor) -> Tensor:
         """Back at the size of the `original`."""

@@ -11,7 +11,7 @@ from pbfast.boundaries.combine import suppression
 
 Shape = tuple[int, int]
 
-_CUBIC_REDUCTION = 1.5  # the most that is made without antialiasing
+CUBIC_REDUCTION = 1.5  # the most that is made without antialiasing
 _FAINTEST = 1e-4  # of a resized line
 
 
@@ -24,9 +24,9 @@ def scaled(levels: Array, scale: float, engine: Engine) -> Array:
     height, width = (max(1, round(side * scale)) for side in levels.shape[-3:-1])
     if scale > 1:
         decoding.check_size(height, width, f"at scale {scale:g}, the image")
-    if scale > 1 / _CUBIC_REDUCTION:
+    if scale > 1 / CUBIC_REDUCTION:
         return _interpolated(levels, (height, width), cubic=True)
-    block = min(1 / scale / _CUBIC_REDUCTION, *levels.shape[-3:-1])
+    block = min(1 / scale / CUBIC_REDUCTION, *levels.shape[-3:-1])
     levels = halved(levels, floor(log2(block)))
     return halved(_interpolated(levels, (2 * height, 2 * width), cubic=True))
 
