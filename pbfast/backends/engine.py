@@ -67,8 +67,11 @@ class Engine:
     def in_bands(
         self, task: Callable[[slice], object], shape: tuple[int, ...], tile: int = _TILE_ROWS
     ) -> None:
-        """Run a task for each band of (..., H, W)."""
-        self.run(*self.bands(task, shape, tile))
+        """Run a task on each band of (..., H, W). The bands depend on the shape alone."""
+        row = prod(shape) // shape[-2]
+        rows = tile * ceil(self.band_pixels / (tile * row))
+        bands = threads.split(shape[-2], ceil(shape[-2] / rows))
+        self.run(*(partial(task, band) for band in bands))
 
     def in_shares(self, task: Callable[[slice], object], shape: tuple[int, ...]) -> None:
         """Like `in_bands` with fewer of them, for even work whose results ignore where they lie."""
@@ -79,14 +82,6 @@ class Engine:
     def run_network(self, network: Network, sources: Mapping[str, Source], out: Array) -> None:
         """Fill (H, W) with its probabilities."""
         tiles.run(self.prepare(network), network.architecture, sources, out, self.threads)
-
-    def bands(
-        self, task: Callable[[slice], object], shape: tuple[int, ...], tile: int = _TILE_ROWS
-    ) -> list[Task]:
-        """A task for each band of (..., H, W). They depend on the shape alone, as results do."""
-        row = prod(shape) // shape[-2]
-        rows = tile * ceil(self.band_pixels / (tile * row))
-        return [partial(task, band) for band in threads.split(shape[-2], ceil(shape[-2] / rows))]
 
     def over_batch(self, function: Callable[[Array, "Engine"], _T], batch: Array) -> list[_T]:
         """The results for the pieces of an (N, H, W, C) batch: here, an image to a thread."""
