@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from pbfast import devices
-from pbfast.classify import networks, pretrained
+from pbfast.classify import cpu_convolution, networks, pretrained
 from pbfast.classify.data import to_float
 from pbfast.classify.fastnet import Whitening
 from pbfast.classify.layers import eval_mode, logits_of
@@ -43,6 +43,7 @@ class Classifier(nn.Module):
             self.network = pretrained.network(name, classes, size, fetch_weights)
         elif name != CUSTOM_MODEL:
             self.network = networks.network(name, classes, size)
+            cpu_convolution.use_in(self.network)
         elif custom is None:
             raise ValueError("the run trained your own nn.Module: pass it as network= in Python")
         else:
