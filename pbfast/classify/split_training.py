@@ -8,7 +8,7 @@ from pathlib import Path
 
 from torch import Tensor, nn
 
-from pbfast import checks, devices
+from pbfast import checks, devices, heap
 from pbfast.classify import attention, backgrounds, loop, methods, pretrained, stages, summary
 from pbfast.classify.classifier import Classifier
 from pbfast.classify.data import Data, folders
@@ -127,7 +127,7 @@ def split(
         pretrained=is_pretrained,
     )
 
-    with devices.using_threads(threads):
+    with devices.using_threads(threads), heap.KEEP_FREED_MEMORY:
         settings, decisions = world.on_rank_zero(
             stages.with_augmentation, settings, data.train, mirror, tint
         )

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from pbfast import checks, devices
+from pbfast import checks, devices, heap
 from pbfast.classify import augmentation, loop, probe, recipes, stages, summary
 from pbfast.classify.classifier import Classifier
 from pbfast.classify.data import Data, Subset, cifar
@@ -122,7 +122,7 @@ def train(
         pretrained=pretrained,
     )
 
-    with devices.using_threads(threads):
+    with devices.using_threads(threads), heap.KEEP_FREED_MEMORY:
         settings, decisions = world.on_rank_zero(
             stages.with_augmentation, settings, data.train, mirror, tint
         )
