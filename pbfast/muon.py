@@ -1,7 +1,8 @@
 """The Muon optimiser (Jordan et al. 2024): momentum, with each update made nearly orthogonal.
 
 `torch.optim.Muon` takes only matrices, and always multiplies in bfloat16, which is very slow on
-CPUs that lack it. This one takes the same steps, and reads its saved state.
+CPUs that lack it. This one reads its saved state, and takes the same steps for layers of up to 256
+channels. Wider ones are made orthogonal in blocks, since the cost grows with the cube of the width.
 """
 
 from collections.abc import Iterable
@@ -15,6 +16,7 @@ from pbfast import devices
 
 _QUINTIC = 3.4445, -4.775, 2.0315  # moves each singular value towards 1
 _EPSILON = 1e-7
+_BLOCK_ROWS = 256
 
 
 class Muon(torch.optim.Optimizer):
@@ -56,19 +58,38 @@ class Muon(torch.optim.Optimizer):
             state["momentum_buffer"] = torch.zeros_like(gradient)
         average = state["momentum_buffer"].lerp_(gradient, 1 - group["momentum"])
         nesterov = gradient.lerp(average, group["momentum"])
-        update = _orthogonalised(nesterov, group["ns_steps"])
-
-        rows, columns = update.shape
+        rows, columns = nesterov.shape
         gain = 0.2 * sqrt(max(rows, columns)) if self.match_adamw else sqrt(max(rows / columns, 1))
         weights = parameter.movedim(1, -1)
         weights.mul_(1 - group["lr"] * group["weight_decay"])
+        direction = nesterov.view(weights.shape)
+        if parameter.ndim == 4 and parameter.device.type == "cpu":  # a GPU would have to wait
+            taps = _taps_in_use(direction)
+            weights, direction = weights[taps], direction[taps]
+        update = _orthogonalised(direction.flatten(1), group["ns_steps"])
         weights.add_(update.reshape(weights.shape), alpha=-group["lr"] * gain)
 
 
+def _taps_in_use(kernel: Tensor) -> tuple[slice, slice, slice]:
+    """The part of an (out, height, width, in) update outside which it is zero.
+
+    On a small map, most taps only ever meet padding. Zero columns stay zero when a matrix is made
+    orthogonal, so leaving them out changes nothing.
+    """
+    rows, columns = torch.where(kernel.abs().amax((0, 3)) != 0)
+    if len(rows) == 0:
+        return slice(None), slice(None), slice(None)
+    return slice(None), slice(rows.min(), rows.max() + 1), slice(columns.min(), columns.max() + 1)
+
+
 def _orthogonalised(matrix: Tensor, steps: int) -> Tensor:
-    """By Newton-Schulz iteration, on the orientation with the smaller Gram matrix."""
+    """In the orientation with the smaller Gram matrix."""
     if matrix.shape[0] > matrix.shape[1]:
         return _orthogonalised(matrix.T, steps).T
+    return torch.cat([_newton_schulz(block, steps) for block in matrix.split(_BLOCK_ROWS)])
+
+
+def _newton_schulz(matrix: Tensor, steps: int) -> Tensor:
     x = matrix.to(torch.bfloat16 if devices.has_bfloat16(matrix.device) else torch.float32)
     x = x / x.norm().clamp(min=_EPSILON)
     a, b, c = _QUINTIC

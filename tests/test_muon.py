@@ -41,3 +41,23 @@ def test_a_cpu_without_bfloat16_multiplies_float32(monkeypatch):
     kernel.grad = torch.randn_like(kernel)
     Muon([kernel], 0.1, 0).step()
     assert dtypes == {torch.float32}
+
+
+def test_taps_without_a_gradient_change_nothing_for_the_others(monkeypatch):
+    monkeypatch.setattr(devices, "has_bfloat16", lambda device: False)
+    kernel = torch.zeros(6, 4, 3, 3)
+    kernel.grad = torch.zeros_like(kernel)
+    kernel.grad[:, :, 1:, 1:] = torch.randn(6, 4, 2, 2)
+    reference = matrix(kernel)  # a matrix has no taps to leave out
+    reference.grad = matrix(kernel.grad)
+    Muon([kernel, reference], 0.1, 0).step()
+    assert reference.any()
+    torch.testing.assert_close(matrix(kernel), reference)
+
+
+def test_each_block_of_a_wide_layer_is_nearly_orthogonal():
+    weights = torch.zeros(512, 600)
+    weights.grad = torch.randn_like(weights)
+    Muon([weights], 1, 0).step()
+    for block in weights.split(256):
+        assert (torch.linalg.svdvals(block) - 1).abs().max() < 0.4
