@@ -53,14 +53,30 @@ def _vgg(plan: str, batch_norm: bool, classes: int, size: int) -> _Parts:
     from torchvision.models import vgg
 
     features = vgg.make_layers(vgg.cfgs[plan], batch_norm)
+    first, *others = (layer for layer in features if isinstance(layer, nn.Conv2d))
+    nn.init.kaiming_normal_(first.weight)
+    for layer in others:
+        _start_as_identity(layer)
     head = _pooled()
     for inputs in (512, 4096):
-        head.extend([nn.Linear(inputs, 4096), nn.ReLU(inplace=True), nn.Dropout()])
+        head.extend([_small_linear(inputs, 4096), nn.ReLU(inplace=True), nn.Dropout()])
+    head.append(_small_linear(4096, classes))
     for layer in (*features, *head):
         if isinstance(layer, nn.Conv2d | nn.Linear) and layer.bias is not None:
-            nn.init.kaiming_normal_(layer.weight)
             nn.init.zeros_(layer.bias)
-    return features, head.append(nn.Linear(4096, classes))
+    return features, head
+
+
+def _start_as_identity(layer: nn.Conv2d) -> None:
+    """Each output copies one input. From random weights, a plain VGG-19 dies under Adam at 1e-3."""
+    nn.init.dirac_(layer.weight, groups=layer.out_channels // layer.in_channels)
+
+
+def _small_linear(inputs: int, outputs: int) -> nn.Linear:
+    """As torchvision starts VGG's head."""
+    layer = nn.Linear(inputs, outputs)
+    nn.init.normal_(layer.weight, std=0.01)
+    return layer
 
 
 def _resnet(name: str, classes: int, size: int) -> _Parts:

@@ -45,3 +45,10 @@ def test_whitened_patches_are_uncorrelated():
     (layer := Whitening()).fit(images)
     responses = layer(images)[:, :12].movedim(1, 0).flatten(1)
     torch.testing.assert_close(responses.cov(), torch.eye(12), atol=0.02, rtol=0)
+
+
+@pytest.mark.parametrize("name", ["vgg11", "vgg19"])
+def test_a_plain_vgg_starts_by_passing_on_its_first_layers_responses(name):
+    features, images = pbfast.network(name).features, torch.randn(2, 3, 32, 32)
+    strongest = features[0](images).relu().amax((2, 3))
+    torch.testing.assert_close(features(images).flatten(1), strongest.repeat(1, 8))
