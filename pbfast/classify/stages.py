@@ -10,9 +10,9 @@ import torch
 from torch import Tensor, nn
 
 from pbfast import checks, files
-from pbfast.classify import calibration, loop, pretrained, summary
+from pbfast.classify import calibration, loop, pretrained, summary, value_range
 from pbfast.classify.classifier import Classifier
-from pbfast.classify.data import Data, Subset
+from pbfast.classify.data import Data, Subset, stratified_sample
 from pbfast.classify.distributed import World
 from pbfast.classify.invariance import Decision, Judge
 from pbfast.classify.methods import WITH_PRIMARY
@@ -24,6 +24,7 @@ from pbfast.classify.settings import CUSTOM_MODEL, RunSettings
 TUNING_BATCH = 32
 _TUNING_IMAGES = 500  # a pretrained network sees about so many, within these bounds
 _MAX_TUNING_EPOCHS = 10
+_MEASURED_TRAINING_IMAGES = 5000  # enough to give their accuracy within about a point
 
 
 def checked_model(model: object) -> str | nn.Module:
@@ -137,6 +138,10 @@ def finish(
     more_measures: Callable[[Mapping[str, Tensor]], dict[str, float]] = lambda logits: {},
 ) -> None:
     """Calibrates, measures and saves. `more_measures` gets the logits of each subset."""
+    peak_range = value_range.peak_range(data.train.images)
+    if len(data.train) > _MEASURED_TRAINING_IMAGES:
+        share = _MEASURED_TRAINING_IMAGES / len(data.train)
+        data = replace(data, train=data.train[stratified_sample(data.train.labels.cpu(), share)])
     logits = {name: classifier.logits(subset.images) for name, subset in data.subsets().items()}
     measures = more_measures(logits)
     if data.validation is None:
@@ -144,6 +149,6 @@ def finish(
     else:
         temperature = calibration.from_held_out(logits["validation"], data.validation.labels.cpu())
     classifier.temperature = temperature
-    measures |= summary.summarise(classifier, data, logits, rows)
+    measures |= summary.summarise(classifier, data, logits, rows) | {"peak_range": peak_range}
     samples = summary.samples(data, logits["test"] / temperature)
     writer.finish(measures, classifier.state_dict(), samples)

@@ -11,7 +11,6 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from pbfast.boundaries.levels.planes import for_display
-from pbfast.classify import value_range
 from pbfast.classify.classifier import Classifier
 from pbfast.classify.data import Data, Subset, pictures, to_float
 from pbfast.classify.layers import capture_outputs, eval_mode
@@ -63,7 +62,6 @@ def summarise(
         "train_seconds": sum(row["seconds"] for row in rows),
         "inference_ms": 1e3 * median(_seconds(classifier, image) for _ in range(_TIMINGS)),
         "device": torch.cuda.get_device_name(device) if device.type == "cuda" else device.type,
-        "peak_range": value_range.peak_range(data.train.images),
         "temperature": classifier.temperature,
         **confusions,
         "blocks": _blocks(classifier, image),
