@@ -32,7 +32,7 @@ def to_device_of(array: Array, values: Array) -> Array:
 
 
 def constant(array: Array, values: Array) -> Array:
-    """Like `beside`, for a small table that is only read: it goes to a device once."""
+    """Like `to_device_of`, for a small table that is only read: it goes to a device once."""
     if not is_tensor(array) or is_tensor(values):
         return to_device_of(array, values)
     return _uploaded(array.device, values.tobytes(), values.dtype, values.shape)

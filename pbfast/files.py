@@ -1,4 +1,4 @@
-"""Finding files in folders, and writing files whole."""
+"""Finding files in folders, writing files whole, and naming damaged ones."""
 
 import errno
 import logging
@@ -151,6 +151,18 @@ def remove_unfinished(folder: Path, names: Collection[str]) -> None:
     for path in folder.glob(".pbfast-*"):
         if "-".join(path.name.split("-")[:2]) in prefixes:
             path.unlink(missing_ok=True)
+
+
+@contextmanager
+def parsing(path: Path, advice: str = "") -> Iterator[None]:
+    """Parsers raise errors of a dozen classes for damaged bytes. Each becomes one line."""
+    try:
+        yield
+    except MemoryError:
+        raise
+    except Exception as error:
+        cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error).split("\n")[0]
+        raise ValueError(f"{path} is damaged ({cause}){advice}") from error
 
 
 def printable(text: str) -> str:

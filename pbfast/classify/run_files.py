@@ -9,9 +9,7 @@ import csv
 import hashlib
 import io
 import json
-import zipfile
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +18,7 @@ import safetensors.torch
 import torch
 from torch import Tensor
 
-from pbfast import devices, files
+from pbfast import checkpoints, devices, files
 from pbfast.classify.settings import RunSettings
 
 FORMAT = 2
@@ -43,7 +41,7 @@ def read_settings(folder: Path) -> RunSettings:
     if not (folder / SETTINGS).exists():
         raise ValueError(f"{folder} is not a run of pbfast: it has no {SETTINGS}")
     stored = _read_json(folder / SETTINGS)
-    with _parsing(folder / SETTINGS):
+    with files.parsing(folder / SETTINGS):
         return RunSettings.from_json(stored)
 
 
@@ -54,7 +52,7 @@ def write_settings(folder: Path, settings: RunSettings) -> None:
 def read_summary(folder: Path, settings: RunSettings) -> dict[str, Any]:
     summary = _read_json(folder / SUMMARY)
     count = len(settings.classes)
-    with _parsing(folder / SUMMARY):
+    with files.parsing(folder / SUMMARY):
         for name in (*_MEASURES, *(name for name in summary if name.endswith(_NUMERIC_ENDINGS))):
             if not isinstance(summary[name], int if name == "parameters" else int | float):
                 raise TypeError(f"{name} is not a number")
@@ -81,7 +79,7 @@ def read_metrics(folder: Path, epochs: int) -> list[Row]:
     rows = []
     with (
         (folder / METRICS).open(encoding="utf-8-sig", newline="") as file,
-        _parsing(folder / METRICS),
+        files.parsing(folder / METRICS),
     ):
         for cells in csv.DictReader(file):
             row = {k: v if k == "phase" else float(v) for k, v in cells.items() if v != ""}
@@ -104,7 +102,7 @@ def write_metrics(folder: Path, rows: Sequence[Row]) -> None:
 def read_tensors(path: Path, checksum: str | None) -> dict[str, Tensor]:
     """Runs of release 0.3.0 have no checksum."""
     content = path.read_bytes()
-    with _parsing(path):
+    with files.parsing(path), devices.memory_errors():
         if checksum is not None and hashlib.sha256(content).hexdigest() != checksum:
             raise ValueError(f"its checksum is not the one in {SUMMARY}")
         return safetensors.torch.load(content)
@@ -119,40 +117,16 @@ def write_tensors(path: Path, tensors: Mapping[str, Tensor]) -> str:
 
 
 def read_checkpoint(folder: Path) -> dict[str, Any] | None:
-    path = folder / CHECKPOINT
-    if not path.exists():
-        return None
-    with path.open("rb") as file, _parsing(path, "; start again with --overwrite"):
-        # It is a ZIP archive with a checksum for each tensor, which torch does not look at.
-        with zipfile.ZipFile(file) as archive:
-            if archive.testzip() is not None:
-                raise ValueError("a checksum is wrong")
-        file.seek(0)
-        return dict(torch.load(file, "cpu", weights_only=True))
+    return checkpoints.read(folder / CHECKPOINT, "start again with --overwrite")
 
 
 def write_checkpoint(folder: Path, state: Mapping[str, Any]) -> None:
-    content = io.BytesIO()  # torch would turn a full disk into a RuntimeError
-    torch.save(state, content)
-    _write(folder / CHECKPOINT, content.getbuffer())
-
-
-@contextmanager
-def _parsing(path: Path, advice: str = "") -> Iterator[None]:
-    """The parsers of these formats raise errors of a dozen classes for damaged bytes."""
-    try:
-        with devices.memory_errors():
-            yield
-    except MemoryError:
-        raise
-    except Exception as error:
-        cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error).split("\n")[0]
-        raise ValueError(f"{path} is damaged ({cause}){advice}") from error
+    checkpoints.write(folder / CHECKPOINT, state)
 
 
 def _read_json(path: Path) -> dict[str, Any]:
     content = path.read_bytes()
-    with _parsing(path, ", or is not from pbfast"):
+    with files.parsing(path, ", or is not from pbfast"):
         entries = dict(json.loads(content))
         version = int(entries.pop("format"))
     if not 1 <= version <= FORMAT:
@@ -167,6 +141,6 @@ def _write_json(path: Path, content: Mapping[str, Any]) -> None:
     _write(path, ("{\n" + ",\n".join(lines) + "\n}\n").encode())
 
 
-def _write(path: Path, content: bytes | memoryview) -> None:
+def _write(path: Path, content: bytes) -> None:
     with files.written_whole(path) as file:
         file.write(content)

@@ -1,19 +1,16 @@
 """The loop that trains a network on samples, and the choice of its scales for 8 bits."""
 
-import io
 import time
-import zipfile
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from pickle import UnpicklingError
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-from pbfast import devices, files
+from pbfast import checkpoints, devices
 from pbfast.convnet.module import NetworkModule, pixel_input
 from pbfast.convnet.network import PIXEL_SCALE, Floats, zero_of
 from pbfast.fitting.samples import Sample
@@ -49,7 +46,7 @@ class Trainer:
             torch.optim.Adam(self.module.biases.values(), self.lr, fused=True),
         ]
         self.done = 0
-        if self.checkpoint and self.checkpoint.exists():
+        if self.checkpoint:
             self._resume(self.checkpoint)
 
     def train(
@@ -88,23 +85,21 @@ class Trainer:
         return loss.item()
 
     def _save(self, path: Path) -> None:
-        optimisers = [optimiser.state_dict() for optimiser in self._optimisers]
-        content = io.BytesIO()  # torch would turn a full disk into a RuntimeError
-        torch.save([self.done, self.module.state_dict(), optimisers], content)
-        with files.written_whole(path) as file:
-            file.write(content.getbuffer())
+        state = {
+            "done": self.done,
+            "module": self.module.state_dict(),
+            "optimisers": [optimiser.state_dict() for optimiser in self._optimisers],
+        }
+        checkpoints.write(path, state)
 
     def _resume(self, path: Path) -> None:
-        try:
-            with zipfile.ZipFile(path) as archive:  # torch does not look at the checksums
-                if archive.testzip():
-                    raise RuntimeError("a checksum is wrong")
-            self.done, module, optimisers = torch.load(path, self.device, weights_only=True)
-        except (EOFError, RuntimeError, UnpicklingError, zipfile.BadZipFile) as error:
-            raise ValueError(f"{path} is damaged; delete it to start again") from error
-        self.module.load_state_dict(module)
-        for optimiser, state in zip(self._optimisers, optimisers, strict=True):
-            optimiser.load_state_dict(state)
+        state = checkpoints.read(path, "delete it to start again")
+        if state is None:
+            return
+        self.done = state["done"]
+        self.module.load_state_dict(state["module"])
+        for optimiser, saved in zip(self._optimisers, state["optimisers"], strict=True):
+            optimiser.load_state_dict(saved)
 
 
 @torch.no_grad()
