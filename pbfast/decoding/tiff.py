@@ -59,7 +59,8 @@ def read(file: BinaryIO) -> Reader:
 
     if file.read(11)[8:] == _CANON_RAW:
         raise ValueError(CAMERA_RAW)
-    tiff = TiffFile(file, offset=0, _multifile=False)
+    # For these three kinds, tifffile would open the files beside this one and join their pages.
+    tiff = TiffFile(file, offset=0, is_ome=False, is_mmstack=False, is_ndtiff=False)
     directories = [page.aspage() for page in tiff.pages]
     _check_whole(tiff, directories)
     pictures = _pictures(tiff, directories)
