@@ -1,6 +1,6 @@
 """The figures of docs/torch.md: quality and speed of the torch module and of its ONNX export.
 
-python bench/exported.py BSDS500 [--images 40] [--weights FILE]
+python bench/exported.py BSDS500 [--weights FILE]
 """
 
 import argparse
@@ -16,6 +16,7 @@ from runtimes import RUNTIMES
 import pbfast
 from pbfast import threads
 from pbfast.exporting import detector
+from pbfast.scoring import bsds500
 
 
 def report(name, detect, inputs, truths):
@@ -30,11 +31,8 @@ def report(name, detect, inputs, truths):
     print(f"| {name} | {ods:.3f} | {1e3 * np.median(seconds):.0f} |", flush=True)
 
 
-def main(bsds, count, weights):
-    paths = sorted(bsds.glob("images/val/*.jpg"))
-    # Those that the shipped weights were not trained on come first.
-    paths = [path for _, path in sorted((i % 5 >= 2, path) for i, path in enumerate(paths))][:count]
-    truths = [bsds / "groundTruth/val" / f"{path.stem}.mat" for path in paths]
+def main(bsds, weights):
+    paths, truths = zip(*bsds500.pairs(bsds, bsds500.HELD_OUT), strict=True)
     photos = [pbfast.read_image(path) for path in paths]
     batches = [np.float32(photo.transpose(2, 0, 1)[None] / 255).copy() for photo in photos]
     module = pbfast.nn.Boundaries(weights)
@@ -54,7 +52,6 @@ def main(bsds, count, weights):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("bsds", type=Path)
-    parser.add_argument("--images", type=int, default=40)
     parser.add_argument("--weights")
     given = parser.parse_args()
-    main(given.bsds, given.images, given.weights)
+    main(given.bsds, given.weights)

@@ -25,6 +25,7 @@ from pbfast import backends
 from pbfast.boundaries.combine.suppression import suppress
 from pbfast.boundaries.weights import load_weights
 from pbfast.figures.precision_recall import precision_recall
+from pbfast.scoring import bsds500
 
 
 def report(name, maps, truths):
@@ -135,11 +136,7 @@ if __name__ == "__main__":
     parser.add_argument("--weights")
     parser.add_argument("--figures", type=Path)
     arguments = parser.parse_args()
-    split = "val" if arguments.split == "held-out" else arguments.split
-    paths = sorted(arguments.bsds.glob(f"images/{split}/*.jpg"))
-    if arguments.split == "held-out":  # as in recipe/weights.py
-        paths = [path for i, path in enumerate(paths) if i % 5 < 2]
-    mats = [arguments.bsds / "groundTruth" / split / f"{path.stem}.mat" for path in paths]
+    paths, mats = zip(*bsds500.pairs(arguments.bsds, arguments.split), strict=True)
     print("| | ODS | OIS | AP | threshold |")
     tables[arguments.table](
         [*map(pbfast.read_image, paths)],

@@ -5,49 +5,28 @@ that is already in that form, and its map is not thinned; pbfast goes from the a
 """
 
 import os
-import sys
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 import pytest
+import runtimes
 
 import pbfast
-from pbfast import threads
 
 PEERS = [Path(name) for name in os.environ.get("PBFAST_PEERS", "").split()]
+PRECISIONS = {"OpenVINO": "f32", "OpenVINO, bfloat16": "bf16"}
+ENGINES = "ONNX Runtime", *PRECISIONS
 
 
-def onnx_runtime(path, shape):
-    import onnxruntime
-
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = threads.count(None)
-    session = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
-    name = session.get_inputs()[0].name
-    return lambda batch: session.run(None, {name: batch})
-
-
-def openvino(precision, path, shape):
-    """Compiled for one size, which is its fastest way."""
-    sys.modules["openvino_telemetry"] = None  # it would report each import over the network
-    import openvino
-
-    core = openvino.Core()
-    if precision == "bf16" and "BF16" not in core.get_property("CPU", "OPTIMIZATION_CAPABILITIES"):
+@cache
+def compiled(engine, path, shape):
+    if engine not in PRECISIONS:
+        return runtimes.onnx_runtime(path)
+    capabilities = runtimes.openvino_core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+    if PRECISIONS[engine] == "bf16" and "BF16" not in capabilities:
         pytest.skip("this CPU lacks bfloat16")
-    model = core.read_model(path)
-    model.reshape(shape)
-    hints = {"PERFORMANCE_HINT": "LATENCY", "INFERENCE_PRECISION_HINT": precision}
-    request = core.compile_model(model, "CPU", hints).create_infer_request()
-    return partial(request.infer, share_inputs=True, share_outputs=True)
-
-
-ENGINES = {
-    "ONNX Runtime": cache(onnx_runtime),
-    "OpenVINO": cache(partial(openvino, "f32")),
-    "OpenVINO, bfloat16": cache(partial(openvino, "bf16")),
-}
+    return runtimes.openvino(path, precision=PRECISIONS[engine], shape=shape)
 
 
 @pytest.mark.parametrize("engine", ["native", *ENGINES])
@@ -58,5 +37,5 @@ def test_peer(timed, photos, peer, engine):
         timed(job, engine, pbfast.pblite, photos, seconds=1.5)
         return
     batches = [np.float32(photo.transpose(2, 0, 1)[None] / 255).copy() for photo in photos]
-    compiled = {batch.shape: ENGINES[engine](peer, batch.shape) for batch in batches}
-    timed(job, engine, lambda batch: compiled[batch.shape](batch), batches, seconds=1.5)
+    models = {batch.shape: compiled(engine, peer, batch.shape) for batch in batches}
+    timed(job, engine, lambda batch: models[batch.shape](batch), batches, seconds=1.5)

@@ -35,6 +35,7 @@ from pbfast.convnet.network import PIXEL_SCALE, PIXEL_ZERO
 from pbfast.fitting import training, views
 from pbfast.fitting.samples import Samples
 from pbfast.images import pixels
+from pbfast.scoring import bsds500
 from pbfast.scoring.truth import boundaries
 
 BACKBONE = "vit_base_patch14_reg4_dinov2.lvd142m"
@@ -58,15 +59,9 @@ CALIBRATION_VIEWS = 96
 
 def bsds_splits(bsds):
     """(photo, ground truth) for training, and held out."""
-    train, val = (
-        [
-            (photo, bsds / "groundTruth" / split / f"{photo.stem}.mat")
-            for photo in sorted((bsds / "images" / split).glob("*.jpg"))
-        ]
-        for split in ("train", "val")
-    )
-    held_out = [pair for i, pair in enumerate(val) if i % 5 < 2]
-    return train + [pair for pair in val if pair not in held_out], held_out
+    held_out = bsds500.pairs(bsds, bsds500.HELD_OUT)
+    both = bsds500.pairs(bsds, "train") + bsds500.pairs(bsds, "val")
+    return [pair for pair in both if pair not in held_out], held_out
 
 
 def annotated(photo, truth):
