@@ -119,6 +119,10 @@ def is_result(path: Path) -> bool:
         return False
 
 
+def png_chunk(kind: bytes, content: bytes) -> bytes:
+    return len(content).to_bytes(4) + kind + content + zlib.crc32(kind + content).to_bytes(4)
+
+
 def _append(stamp: Stamp, file: BinaryIO, target: Path) -> None:
     length = file.seek(0, os.SEEK_END)
     if closing := _CLOSING.get(target.suffix.lower()):
@@ -134,8 +138,7 @@ def _ending(text: bytes, path: Path) -> bytes:
     """The last bytes of a stamped file."""
     match path.suffix.lower():
         case ".png":
-            chunk = b"pbFS" + text
-            return len(text).to_bytes(4) + chunk + zlib.crc32(chunk).to_bytes(4) + _CLOSING[".png"]
+            return png_chunk(b"pbFS", text) + _CLOSING[".png"]
         case ".json" | ".geojson":
             return b', "pbfast": "%s"}\n' % text
         case ".html" | ".md" | ".svg":

@@ -3,20 +3,25 @@
 from typing import Any, BinaryIO
 
 import numpy as np
-import PIL.Image
 from numpy.typing import NDArray
-from PIL.PngImagePlugin import PngInfo
 
 from pbfast import stamps, wide_lines
 
+_HEADER_BYTES = 33  # PNG's signature and its first chunk
+
 
 def write_png(picture: NDArray[Any], file: BinaryIO, has_wide_lines: bool = False) -> None:
-    """Grey of 8 or 16 bits, or RGB."""
-    chunks = PngInfo()
-    chunks.add_text("Software", stamps.SOFTWARE)
+    """Grey of 8 or 16 bits, or RGB. One filter and run lengths take a third of Pillow's time."""
+    from imagecodecs import PNG, png_encode
+
+    content = png_encode(
+        np.ascontiguousarray(picture), level=1, strategy=PNG.STRATEGY.RLE, filter=PNG.FILTER.UP
+    )
+    file.write(content[:_HEADER_BYTES])
+    file.write(stamps.png_chunk(b"tEXt", f"Software\0{stamps.SOFTWARE}".encode()))
     if has_wide_lines:
-        chunks.add(wide_lines.CHUNK, b"")
-    PIL.Image.fromarray(picture).save(file, "PNG", pnginfo=chunks, compress_level=1)
+        file.write(stamps.png_chunk(wide_lines.CHUNK, b""))
+    file.write(content[_HEADER_BYTES:])
 
 
 def write_npy(array: NDArray[Any], file: BinaryIO) -> None:
