@@ -7,7 +7,7 @@ from typer import Argument, Option
 import pbfast
 from pbfast import files
 from pbfast.cli import options
-from pbfast.fitting.fit import DRAWINGS, STEPS, VALIDATION, Validation
+from pbfast.fitting.defaults import DRAWINGS, STEPS, VALIDATION
 from pbfast.scoring.folders import pairs
 
 
@@ -49,6 +49,8 @@ def fit(
 
     Example: pbfast fit photos/ masks/ --regions --start shipped -o mine.npz
     """
+    from pbfast.fitting.fit import Validation
+
     if len(folders) % 2:
         raise ValueError("each folder of images needs a folder of ground truth after it")
     if out.is_dir() or (out.exists() and not overwrite):

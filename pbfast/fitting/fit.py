@@ -21,15 +21,13 @@ from pbfast.boundaries.weights import Weights, load_weights
 from pbfast.convnet import designs
 from pbfast.extensions import require
 from pbfast.files import FilePath
+from pbfast.fitting.defaults import DRAWINGS, STEPS, VALIDATION
 from pbfast.fitting.views import Example, Floats
 from pbfast.images import Image, pixels_and_no_data
 from pbfast.scoring.benchmark import score
 from pbfast.scoring.metrics import Score
 from pbfast.scoring.truth import Truth, annotators_mean, named, paired
 
-STEPS = 4000
-DRAWINGS = 0.08
-VALIDATION = 0.2
 RATE_FROM_SCRATCH = 0.0015
 RATE_FROM_START = 0.001
 
