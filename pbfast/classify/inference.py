@@ -34,8 +34,9 @@ def predict(
 
     `network` is needed where the run trained your own module.
     """
+    classifier = open_run(run).shared_classifier(network, device)
     found = []
-    for result in predictions(open_run(run).classifier(network, device), list_images(inputs)):
+    for result in predictions(classifier, list_images(inputs)):
         if isinstance(result, Exception):
             raise result
         found.append(result)

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -23,6 +23,7 @@ class Run:
     """A finished run. With several seeds, the metrics and the classifier are the first one's."""
 
     path: Path
+    _loaded: dict[torch.device, Classifier] = field(default_factory=dict, repr=False, compare=False)
 
     @cached_property
     def settings(self) -> RunSettings:
@@ -63,6 +64,15 @@ class Run:
         classifier.peak_range = first.summary.get("peak_range")
         classifier.temperature = first.summary.get("temperature", 1.0)
         return classifier.on(devices.checked(device)).eval()
+
+    def shared_classifier(self, network: nn.Module | None, device: object) -> Classifier:
+        """For pbfast's own use, which leaves it as it is. Loading takes longer than predicting."""
+        if network is not None:
+            return self.classifier(network, device)
+        place = devices.checked(device)
+        if place not in self._loaded:
+            self._loaded[place] = self.classifier(None, place)
+        return self._loaded[place]
 
 
 def open_run(run: Run | FilePath) -> Run:

@@ -142,3 +142,12 @@ def test_an_eight_bit_run_refuses_twelve_bits_in_sixteen(trained, shapes_folder)
     image = pbfast.read_image(shapes_folder / "test/images/bar/0.png").astype(np.uint16) * 16
     with pytest.raises(ValueError, match=r"another range of values \(480 to 3840, as uint16\)"):
         pbfast.predict(trained, image)
+
+
+def test_a_run_is_loaded_once_to_predict_and_a_users_copy_is_their_own(copy, monkeypatch):
+    run, image = pbfast.open_run(copy), np.random.default_rng(0).integers(256, size=(32, 32, 3))
+    first = pbfast.predict(run, image)
+    for parameter in run.classifier().parameters():
+        parameter.data.zero_()
+    monkeypatch.delattr(run_files, "read_tensors")
+    assert pbfast.predict(run, image) == first
