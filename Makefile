@@ -44,7 +44,7 @@ cuda-training: cuda-present
 
 # The study takes several turns. Status 124 is the time limit.
 cuda-study: cuda-present
-	$(PART) $(BIN)/python bench/study.py $(CIFAR) -o build/study \
+	$(PART) $(BIN)/python bench/study.py $(CIFAR) -o build/study --recipes fast paper \
 	  || { test $$? = 124 && echo "The study is unfinished: make cuda-study goes on with it."; }
 
 # The kernels' tests, on a build with the address and undefined-behaviour sanitizers (GCC, Linux).
