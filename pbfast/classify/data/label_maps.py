@@ -49,6 +49,9 @@ def _regions(maps: files.ByStem, image: Path, names: dict[int, str], pixels: Pic
         if not wanted:
             continue
         regions, _ = ndimage.label(labels == label, np.ones((3, 3)))
-        areas = np.bincount(regions.ravel())[1:]
-        for number in np.flatnonzero(areas >= MIN_PIXELS) + 1:
-            yield regions == number, names.get(label, str(label))
+        for number, box in enumerate(ndimage.find_objects(regions), 1):
+            inside = regions[box] == number
+            if np.count_nonzero(inside) >= MIN_PIXELS:
+                mask = np.zeros(labels.shape, bool)
+                mask[box] = inside
+                yield mask, names.get(label, str(label))

@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from scipy import ndimage
 
 from pbfast import files, images
 from pbfast.classify.data import Data, masks, pictures, splits
@@ -74,7 +73,7 @@ def _crops(scene: Scene, wanted: Sequence[str], size: int) -> list[_Crop]:
     for mask, name in scene.objects(pixels):
         if mask.shape != pixels.shape[:2]:
             mask = masks.aligned(mask, "the labelled size", scene.image, pixels)
-        if (name in wanted or not wanted) and mask.sum() >= MIN_PIXELS:
+        if (name in wanted or not wanted) and np.count_nonzero(mask) >= MIN_PIXELS:
             window = _square_around(mask)
             image = pictures.resized(pixels[window], size)
             crops.append(_Crop(image, name, pictures.resized_mask(mask[window], size)))
@@ -83,7 +82,8 @@ def _crops(scene: Scene, wanted: Sequence[str], size: int) -> list[_Crop]:
 
 def _square_around(mask: Picture) -> tuple[slice, ...]:
     """Moved or cut to lie within the image."""
-    (box,) = ndimage.find_objects(mask.view(np.uint8))
+    rows = _extent(mask.any(1))
+    box = rows, _extent(mask[rows].any(0))
     side = round(_CONTEXT * max(span.stop - span.start for span in box))
     window = []
     for span, length in zip(box, mask.shape, strict=True):
@@ -91,3 +91,8 @@ def _square_around(mask: Picture) -> tuple[slice, ...]:
         start = max(min(centred, length - side), 0)
         window.append(slice(start, start + side))
     return tuple(window)
+
+
+def _extent(is_covered: Picture) -> slice:
+    places = np.flatnonzero(is_covered)
+    return slice(int(places[0]), int(places[-1]) + 1)
