@@ -43,17 +43,26 @@ def full_name(name: object) -> str:
 
 
 def default_size(name: str, image_side: float) -> int:
-    """The network's own size, or half of it for images that are no larger than that."""
+    """The network's own size, or half of it for images no larger than that, if it runs there."""
     import timm
 
     config = timm.get_pretrained_cfg(name)
     assert config is not None
-    size: int = config.input_size[-1]
-    if size > _MAX_OWN_SIZE:
-        size = _USUAL_SIZE
-    if size >= _USUAL_SIZE and image_side <= size / 2:
-        size //= 2
-    return size + -size % _patch_size(name)
+    own: int = config.input_size[-1]
+    usual = _USUAL_SIZE if own > _MAX_OWN_SIZE else own
+    wanted = [usual // 2, usual] if usual >= _USUAL_SIZE and image_side <= usual / 2 else [usual]
+    sizes = (size + -size % _patch_size(name) for size in wanted)
+    return next((size for size in sizes if size == own or _runs_at(name, size)), own)
+
+
+def _runs_at(name: str, size: int) -> bool:
+    """Windows and strides tie many networks to some sizes, which their settings do not state."""
+    try:
+        with torch.device("meta"):  # it finds the shapes, and computes nothing
+            network(name, 2, size, with_weights=False).eval()(torch.empty(1, 3, size, size))
+    except (AssertionError, RuntimeError, ValueError):
+        return False
+    return True
 
 
 def _patch_size(name: str) -> int:
@@ -72,6 +81,8 @@ def network(name: str, classes: int, size: int, with_weights: bool) -> nn.Module
     options: dict[str, Any] = {"img_size": size} if config.fixed_input_size else {}
     try:
         model: nn.Module = timm.create_model(name, with_weights, num_classes=classes, **options)
+    except AssertionError as error:
+        raise ValueError(f"{name} does not work at a size of {size}") from error
     except OSError as error:
         raise OSError(
             f"{name} could not be fetched from huggingface.co. Run once with a network, or train "

@@ -4,6 +4,8 @@ Tuning from a random head would send large, meaningless gradients into good feat
 """
 
 from collections.abc import Callable
+from contextlib import ExitStack
+from functools import partial
 
 import torch
 from torch import Tensor, nn
@@ -19,6 +21,8 @@ _BATCH = 16
 _PENALTY = 10.0  # on the squared weights, against the summed loss, for features of deviation 1
 _ITERATIONS = 100
 
+_Head = nn.Linear | nn.Conv2d
+
 
 def fit(classifier: Classifier, labels: Tensor, logits_for: Callable[[Tensor], Tensor]) -> None:
     """`logits_for` runs the classifier on the training images of these indices, augmented.
@@ -29,21 +33,41 @@ def fit(classifier: Classifier, labels: Tensor, logits_for: Callable[[Tensor], T
         return
     class_count = len(classifier.settings.classes)
     indices = _sample(labels, class_count)
-    linears = [m for m in classifier.network.modules() if isinstance(m, nn.Linear)]
-    with eval_mode(classifier), torch.no_grad(), autocast(classifier.device):
+    with eval_mode(classifier), torch.no_grad(), autocast(classifier.device), ExitStack() as hooks:
         classifier.training = True  # or it would also run the mirror image
-        with capture_outputs(*linears) as outputs:
-            logits_for(indices[:1])
-        head, output = next(reversed(outputs.items()), (None, None))
-        if not isinstance(head, nn.Linear) or output is None or output.shape != (1, class_count):
+        heads = _heads(classifier, partial(logits_for, indices[:1]))
+        if not heads:
             return
-        features: list[Tensor] = []
-        with head.register_forward_pre_hook(lambda _, inputs: features.append(inputs[0].float())):
-            for batch in torch.split(indices, _BATCH):
-                logits_for(batch)
+        features: dict[nn.Module, list[Tensor]] = {head: [] for head in heads}
+
+        def keep(head: nn.Module, inputs: tuple[Tensor, ...]) -> None:
+            features[head].append(inputs[0].flatten(1).float())
+
+        for head in heads:
+            hooks.enter_context(head.register_forward_pre_hook(keep))
+        for batch in torch.split(indices, _BATCH):
+            logits_for(batch)
     # Each class counts as much as it does in the whole set.
     counts, sampled = (x.bincount(minlength=class_count) for x in (labels, labels[indices]))
-    _logistic_regression(head, torch.cat(features), labels[indices], counts / sampled.clamp(min=1))
+    class_weights = counts / sampled.clamp(min=1)
+    for head in heads:
+        _logistic_regression(head, torch.cat(features[head]), labels[indices], class_weights)
+
+
+def _heads(classifier: Classifier, run_on_one_image: Callable[[], object]) -> list[_Head]:
+    """The last layer, if it is linear or a 1x1 convolution. A network of timm may have several."""
+    network = classifier.network
+    layers = [layer for layer in network.modules() if isinstance(layer, nn.Linear | nn.Conv2d)]
+    with capture_outputs(*layers) as outputs:
+        run_on_one_image()
+    last = list(outputs) if hasattr(network, "pretrained_cfg") else list(outputs)[-1:]
+    return [
+        layer
+        for layer in layers
+        if layer in last
+        and outputs[layer].numel() == len(layer.weight) == len(classifier.settings.classes)
+        and layer.weight.shape[2:] in ((), (1, 1))
+    ]
 
 
 def _sample(labels: Tensor, class_count: int) -> Tensor:
@@ -54,12 +78,12 @@ def _sample(labels: Tensor, class_count: int) -> Tensor:
 
 
 def _logistic_regression(
-    head: nn.Linear, features: Tensor, labels: Tensor, class_weights: Tensor
+    head: _Head, features: Tensor, labels: Tensor, class_weights: Tensor
 ) -> None:
     mean = features.mean(0) * (head.bias is not None)
     scale = (features - mean).std().clamp(min=1e-6)
     standardised = (features - mean) / scale
-    weight = torch.zeros_like(head.weight, requires_grad=True)
+    weight = torch.zeros_like(head.weight.flatten(1), requires_grad=True)
     bias = weight.new_zeros(len(weight), requires_grad=head.bias is not None)
     optimiser = torch.optim.LBFGS(
         [weight, bias], max_iter=_ITERATIONS, line_search_fn="strong_wolfe"
@@ -75,6 +99,6 @@ def _logistic_regression(
 
     optimiser.step(loss)  # type: ignore[no-untyped-call]
     with torch.no_grad():
-        head.weight.copy_(weight / scale)
+        head.weight.copy_((weight / scale).view_as(head.weight))
         if head.bias is not None:
-            head.bias.copy_(bias - head.weight @ mean)
+            head.bias.copy_(bias - weight / scale @ mean)

@@ -1,5 +1,6 @@
 """timm's own tiny networks stand in, with random weights: nothing is downloaded."""
 
+import copy
 import json
 from dataclasses import replace
 
@@ -104,7 +105,7 @@ def test_the_probe_is_scikit_learns_logistic_regression(trained):
 
 
 def test_a_users_trained_module_is_recognised_and_tuned_gently(trained, shapes_folder, tmp_path):
-    for fresh in (pbfast.network("fastnet"), pbfast.network("simple"), timm.create_model(VIT)):
+    for fresh in (*map(pbfast.network, ["fastnet", "simple", "vgg11"]), timm.create_model(VIT)):
         assert not stages.is_pretrained(fresh)
     own = pbfast.network("simple", 2)
     with torch.no_grad():  # neighbouring taps of trained kernels are alike
@@ -144,6 +145,24 @@ def test_names_and_default_sizes():
     assert [pretrained.default_size(pretrained.DEFAULT, side) for side in (96, 500)] == [112, 224]
     assert pretrained.default_size(VIT, 32) == 160
     assert pretrained.default_size("vit_base_patch32_224.augreg_in1k", 32) == 128
+
+
+@pytest.mark.parametrize("name", ["dla34.in1k", "halonet26t.a1h_in1k"])
+def test_a_network_that_cannot_run_at_half_its_size_keeps_its_own(name):
+    assert pretrained.default_size(name, 64) == timm.get_pretrained_cfg(name).input_size[-1]
+
+
+@pytest.mark.parametrize("name", ["dla46_c.in1k", "deit_tiny_distilled_patch16_224.fb_in1k"])
+def test_the_probe_fits_a_convolution_as_head_and_each_of_two_heads(hub, trained, name):
+    settings = replace(trained.settings, model=name, size=32, pretrained=True, mirror=False)
+    classifier, labels = Classifier(settings), torch.arange(16) % 2
+    images = torch.rand(16, 3, 32, 32) + labels.view(-1, 1, 1, 1)
+    before = copy.deepcopy(classifier.network.get_classifier())
+    probe.fit(classifier, labels, lambda indices: classifier(images[indices]))
+    heads = before, classifier.network.get_classifier()
+    for old, new in zip(*(h if isinstance(h, tuple) else [h] for h in heads), strict=True):
+        assert not torch.equal(old.weight, new.weight)
+    assert classifier.eval()(images).argmax(1).tolist() == labels.tolist()
 
 
 @pytest.mark.parametrize(
