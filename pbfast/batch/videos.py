@@ -89,12 +89,13 @@ def encode(path: Path, pictures: Iterable[Frame], rate: float) -> None:
         raise ValueError(f"H.264 holds at most {_MAX_SIDE:,} pixels a side; use --frames")
     period = Fraction(1 / rate).limit_denominator(_MAX_TICKS)
     converter = VideoReformatter()
-    with av.open(str(path.absolute()), "w", "mp4", {"movflags": "faststart"}) as container:
+    with av.open(path, "w", format="mp4", options={"movflags": "faststart"}) as container:
         stream = container.add_stream("h264", 1 / period, _X264_OPTIONS)
-        stream.height, stream.width = height, width
-        stream.pix_fmt = "yuv420p"
-        stream.colorspace = Colorspace.ITU709
-        stream.color_range = ColorRange.MPEG
+        encoder = stream.codec_context
+        encoder.height, encoder.width = height, width
+        encoder.pix_fmt = "yuv420p"
+        encoder.colorspace = Colorspace.ITU709
+        encoder.color_range = ColorRange.MPEG
         for number, picture in enumerate(chain([first], even)):
             frame = converter.reformat(
                 av.VideoFrame.from_ndarray(picture, "gray" if picture.ndim == 2 else "rgb24"),
@@ -169,7 +170,7 @@ class _Orientation(NamedTuple):
         if matrix is None:
             return cls()
         # The stored point (x, y) is displayed at (a x + c y, b x + d y).
-        (a, b), (c, d) = np.frombuffer(matrix, np.int32).reshape(3, 3)[:2, :2].tolist()
+        (a, b), (c, d) = np.frombuffer(bytes(matrix), np.int32).reshape(3, 3)[:2, :2].tolist()
         transposed = abs(b) > abs(a)
         down, across = (b, c) if transposed else (d, a)
         return cls(transposed, -1 if down < 0 else 1, -1 if across < 0 else 1)
@@ -191,8 +192,7 @@ def _container(path: Path) -> Iterator[InputContainer]:
     import av
 
     try:
-        # An absolute path cannot be taken for a URL.
-        with av.open(str(path.absolute()), metadata_errors="replace") as container:
+        with av.open(path) as container:  # PyAV would take a string for a URL, but not a Path
             yield container
     except av.FFmpegError as error:
         cause = error.strerror
@@ -215,7 +215,7 @@ def _video_stream(container: InputContainer, path: Path) -> VideoStream:
 def _decoded(container: InputContainer, stream: VideoStream) -> Iterator[VideoFrame]:
     from av import InvalidDataError
 
-    stream.thread_type = "AUTO"
+    stream.codec_context.thread_type = "AUTO"
     started = False
     for packet in container.demux(stream):
         try:

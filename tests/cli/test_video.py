@@ -3,10 +3,12 @@ import resource
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import av
 import cv2
 import numpy as np
+import PIL.Image
 import pytest
 from outputs import files, identities
 
@@ -150,11 +152,30 @@ def test_a_result_is_what_browsers_play_at_any_rate(tmp_path, rate, color):
     videos.encode(path := tmp_path / "a.mp4", [picture] * 3, rate)
     with av.open(path) as container:
         stream = container.streams.video[0]
-        assert (stream.name, stream.pix_fmt, stream.frames) == ("h264", "yuv420p", 3)
+        assert (stream.name, stream.codec_context.pix_fmt, stream.frames) == ("h264", "yuv420p", 3)
         assert float(stream.average_rate) == pytest.approx(rate)
     got = next(videos.frames(path))
     assert got.shape == (34, 48, 3)
     assert np.abs(got.astype(int) - color).max() <= 3
+
+
+@pytest.mark.parametrize("matrix", ["smpte170m", "bt709"])
+@pytest.mark.parametrize("levels", ["tv", "pc"])
+def test_colours_follow_the_matrix_and_range_that_a_clip_states(ffmpeg, tmp_path, matrix, levels):
+    PIL.Image.new("RGB", (32, 32), (200, 40, 90)).save(tmp_path / "a.png")
+    convert = f"-vf scale=out_color_matrix={matrix}:out_range={levels} -pix_fmt yuv444p"
+    ffmpeg(f"-i a.png {convert} -colorspace {matrix} -color_range {levels} -crf 0 a.mkv")
+    got = next(videos.frames(tmp_path / "a.mkv"))
+    assert np.abs(got.astype(int) - (200, 40, 90)).max() <= 2
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="a name cannot hold a colon there")
+@pytest.mark.parametrize("name", ["take:1.mp4", "100%d.mp4"])
+def test_a_name_is_neither_a_protocol_nor_a_pattern(tmp_path, monkeypatch, name):
+    monkeypatch.chdir(tmp_path)
+    videos.encode(Path(name), [np.zeros((16, 16), np.uint8)] * 3, 25)
+    assert list(tmp_path.iterdir()) == [tmp_path / name]
+    assert videos.header(Path(name)).frames == 3
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems want names to be Unicode")
