@@ -86,7 +86,8 @@ def _orthogonalised(matrix: Tensor, steps: int) -> Tensor:
     """In the orientation with the smaller Gram matrix."""
     if matrix.shape[0] > matrix.shape[1]:
         return _orthogonalised(matrix.T, steps).T
-    return torch.cat([_newton_schulz(block, steps) for block in matrix.split(_BLOCK_ROWS)])
+    blocks = torch.split(matrix, _BLOCK_ROWS)
+    return torch.cat([_newton_schulz(block, steps) for block in blocks])
 
 
 def _newton_schulz(matrix: Tensor, steps: int) -> Tensor:

@@ -143,7 +143,7 @@ def finish(
         share = _MEASURED_TRAINING_IMAGES / len(data.train)
         data = replace(data, train=data.train[stratified_sample(data.train.labels.cpu(), share)])
     logits = {name: classifier.logits(subset.images) for name, subset in data.subsets().items()}
-    measures = more_measures(logits)
+    measures: dict[str, Any] = more_measures(logits)
     if data.validation is None:
         temperature = calibration.without_smoothing(logits["train"], label_smoothing)
     else:

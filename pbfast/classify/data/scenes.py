@@ -82,8 +82,8 @@ def _crops(scene: Scene, wanted: Sequence[str], size: int) -> list[_Crop]:
 
 def _square_around(mask: Picture) -> tuple[slice, ...]:
     """Moved or cut to lie within the image."""
-    rows = _extent(mask.any(1))
-    box = rows, _extent(mask[rows].any(0))
+    rows = _extent(mask)
+    box = rows, _extent(mask[rows].T)
     side = round(_CONTEXT * max(span.stop - span.start for span in box))
     window = []
     for span, length in zip(box, mask.shape, strict=True):
@@ -93,6 +93,7 @@ def _square_around(mask: Picture) -> tuple[slice, ...]:
     return tuple(window)
 
 
-def _extent(is_covered: Picture) -> slice:
-    places = np.flatnonzero(is_covered)
+def _extent(mask: Picture) -> slice:
+    """From the first row that holds part of the mask to the last."""
+    places = np.flatnonzero(mask.any(1))
     return slice(int(places[0]), int(places[-1]) + 1)
