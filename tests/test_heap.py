@@ -1,30 +1,32 @@
 import platform
-import resource
-from pathlib import Path
+import subprocess
+import sys
 
 import pytest
-import torch
-
-from pbfast import heap
 
 pytestmark = pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="it sets glibc's malloc")
 
-BYTES = 1 << 26
+MEGABYTES = 64
 
+# In a process of its own, because what malloc does with a block depends on all earlier calls.
+PROGRAM = f"""
+import resource, torch
+from pbfast import heap
 
-def resident_bytes():
-    return int(Path("/proc/self/statm").read_text().split()[1]) * resource.getpagesize()
+def show_resident_megabytes():
+    print(int(open("/proc/self/statm").read().split()[1]) * resource.getpagesize() >> 20)
 
-
-def freed_to_the_system():
-    block = torch.ones(BYTES, dtype=torch.uint8)
-    before = resident_bytes()
+with heap.KEEP_FREED_MEMORY:
+    block = torch.ones({MEGABYTES} << 20, dtype=torch.uint8)
+    show_resident_megabytes()
     del block
-    return before - resident_bytes() > BYTES / 2
+    show_resident_megabytes()
+show_resident_megabytes()
+"""
 
 
 def test_freed_memory_is_kept_only_during_training():
-    with heap.KEEP_FREED_MEMORY:
-        assert not freed_to_the_system()
-        held = resident_bytes()
-    assert resident_bytes() < held - BYTES / 2
+    in_use, freed, after = map(
+        int, subprocess.check_output([sys.executable, "-c", PROGRAM]).split()
+    )
+    assert freed > in_use - MEGABYTES / 2 > after

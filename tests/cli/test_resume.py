@@ -19,10 +19,17 @@ from pbfast import files as whole_files
 COMMAND = [sys.executable, "-m", "pbfast", "detect", "in", "-o", "out"]
 
 
+def heed_ctrl_c():
+    """A shell's background job, as in `make test &`, starts with the signal ignored."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
 def test_an_interrupted_run_is_finished_without_redoing_files(run, save, tmp_path, stop):
     save(*(f"in/{i}.jpg" for i in range(80)))
-    with subprocess.Popen([*COMMAND, "--threads", "1"], stderr=subprocess.PIPE, text=True) as first:
+    with subprocess.Popen(
+        [*COMMAND, "--threads", "1"], stderr=subprocess.PIPE, text=True, preexec_fn=heed_ctrl_c
+    ) as first:
         wait_for(lambda: len(list(tmp_path.glob("out/[!.]*"))) >= 3)
         first.send_signal(stop)
         assert "Traceback" not in first.communicate()[1]
