@@ -112,3 +112,18 @@ def test_held_out_images_are_not_trained_on_and_choose_the_threshold(photo, tmp_
     assert load_weights(tmp_path / "w.npz").threshold == weights.threshold
     want = pbfast.pblite(photo, weights=weights, scale=2)
     np.testing.assert_array_equal(pbfast.pblite(photo, weights=tmp_path / "w.npz"), want)
+
+
+@pytest.mark.parametrize(
+    ("count", "start", "steps"), [(1, None, 4000), (1, "shipped", 300), (10, "shipped", 400)]
+)
+def test_a_few_images_get_a_short_run_from_trained_weights(photo, monkeypatch, count, start, steps):
+    class PlannedError(Exception):
+        pass
+
+    def trainer(module, steps, *arguments, **options):
+        raise PlannedError(steps)
+
+    monkeypatch.setattr(training, "Trainer", trainer)
+    with pytest.raises(PlannedError, match=f"^{steps}$"):
+        pbfast.fit([photo] * count, [np.eye(150, 128)] * count, start=start)

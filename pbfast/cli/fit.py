@@ -7,7 +7,7 @@ from typer import Argument, Option
 import pbfast
 from pbfast import files
 from pbfast.cli import options
-from pbfast.fitting.defaults import DRAWINGS, STEPS, VALIDATION
+from pbfast.fitting.defaults import DRAWINGS, VALIDATION, default_steps
 from pbfast.scoring.folders import pairs
 
 
@@ -20,7 +20,10 @@ def fit(
         ),
     ],
     out: Annotated[Path, Option("--out", "-o", help="The file for the weights (.npz).")],
-    steps: Annotated[int, Option(help="Each is a batch of four random views.")] = STEPS,
+    steps: Annotated[
+        int | None,
+        Option(help="Each is four random views. By default 4,000, or fewer with --start."),
+    ] = None,
     rate: Annotated[
         float | None, Option(help="The highest learning rate; lower by default with --start.")
     ] = None,
@@ -58,6 +61,8 @@ def fit(
     found: dict[Path, list[Path]] = {}
     for images, truth in zip(folders[::2], folders[1::2], strict=True):
         found |= pairs(images, truth, spare_labels=True)
+    if steps is None:
+        steps = default_steps(len(found), from_scratch=start is None)
     validations: list[Validation] = []
     # The file is opened first, so that a place that cannot be written costs no training.
     files.remove_unfinished(out.parent, [out.name])

@@ -21,7 +21,7 @@ from pbfast.boundaries.weights import Weights, load_weights
 from pbfast.convnet import designs
 from pbfast.extensions import require
 from pbfast.files import FilePath
-from pbfast.fitting.defaults import DRAWINGS, STEPS, VALIDATION
+from pbfast.fitting.defaults import DRAWINGS, VALIDATION, default_steps
 from pbfast.fitting.views import Example, Floats
 from pbfast.images import Image, pixels_and_no_data
 from pbfast.scoring.benchmark import score
@@ -45,7 +45,7 @@ def fit(
     images: Iterable[Image],
     truths: Iterable[Truth],
     *,
-    steps: int = STEPS,
+    steps: int | None = None,
     rate: float | None = None,
     drawings: float = DRAWINGS,
     validation: float = VALIDATION,
@@ -70,7 +70,8 @@ def fit(
     Args:
         images: Arrays, PIL images or paths.
         truths: For each image, its boundaries, in any form that `score` takes.
-        steps: Each is a batch of four random views, about 320 pixels square.
+        steps: Each is a batch of four random views, about 320 pixels square. By default 4,000;
+            with `start`, 40 for each image, from 300 up to that.
         rate: The highest learning rate; 0.0015 by default, or 0.001 with `start`.
         drawings: The share of views that are generated shapes and textures.
         validation: The share of the images, up to 40, that is held out to score the weights and
@@ -95,7 +96,6 @@ def fit(
     from pbfast.fitting.samples import Samples
 
     engine, place = backends.choose(None, threads), devices.checked(device)
-    steps = checks.integer(steps, "steps", 1)
     seed = checks.integer(seed, "seed", 0)
     if rate is None:
         rate = RATE_FROM_SCRATCH if start is None else RATE_FROM_START
@@ -112,6 +112,9 @@ def fit(
         first = replace(first, scale=scaling.checked_scale(scale))
 
     pairs = paired(images, truths)
+    if steps is None:
+        steps = default_steps(len(pairs), from_scratch=start is None)
+    steps = checks.integer(steps, "steps", 1)
     examples = [_example(*pair, i, regions, first.scale, engine) for i, pair in enumerate(pairs)]
     held_out = _held_out(examples, validation, seed)
     trained_on = [example for i, example in enumerate(examples) if i not in held_out]
