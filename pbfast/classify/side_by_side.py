@@ -34,10 +34,7 @@ def save_figures(
     """A file for each image and one of the first twelve, as they are written; or what is wrong."""
     suffix = "." + checks.one_of(format, FORMATS, "--format")
     classifiers = {name: run.classifier(None, device) for name, run in named_runs(runs).items()}
-    headings = [
-        f"{name}\n{classifier.settings.method or classifier.settings.model}"
-        for name, classifier in classifiers.items()
-    ]
+    headings = [_heading(name, classifier) for name, classifier in classifiers.items()]
 
     def panel(classifier: Classifier, pixels: Picture, mask: Picture | None) -> heat.Panel:
         if classifier.settings.method != "masked":
@@ -71,3 +68,8 @@ def save_figures(
         path = names.file("gradcam", suffix)
         heat.side_by_side(headings, sheet_rows).save(path)
         yield path
+
+
+def _heading(name: str, classifier: Classifier) -> str:
+    kind = classifier.settings.method or classifier.settings.model
+    return name if name == kind else f"{name}\n{kind}"
