@@ -30,7 +30,7 @@ STUDY = {
     "vgg19": Row(66.83, 42, epochs=1),
     "vgg19-bn": Row(69.31, 48, epochs=1),
     "resnet34": Row(82.78, 180, epochs=6),
-    "resnext50": Row(81.08, 360, epochs=3),
+    "resnext50": Row(81.08, 360, epochs=4),
     "densenet121": Row(60.38, 780, epochs=1),
 }
 
