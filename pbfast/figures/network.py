@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from matplotlib.patches import FancyBboxPatch
 
-from pbfast.figures.sheet import DPI, PLAIN, Sheet
+from pbfast.figures.sheet import DPI, PLAIN, Sheet, shortened
 
 _TIMES = "\N{MULTIPLICATION SIGN}"
 
@@ -58,7 +58,7 @@ def diagram(name: str, shape: Sequence[int], blocks: Sequence[Mapping[str, Any]]
         style: dict[str, Any] = {"facecolor": color, "edgecolor": "0.4", "linewidth": 0.6}
         axes.add_patch(FancyBboxPatch((0.85, top), 3.4, _BOX_HEIGHT, "round,pad=0.01", **style))
         write(2.55, y, fill(text, 52, max_lines=2), "center")
-        write(0.75, y, stage[:10], "right")
+        write(0.78, y, shortened(stage, 13), "right", 7)
         write(5.3, y, f" {_TIMES} ".join(map(str, output)), "right")
         write(6.25, y, f"{parameters:,}" if parameters else "", "right")
         if i:
