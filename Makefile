@@ -56,13 +56,13 @@ sanitize: build/sanitize/bin/python
 	  ASAN_OPTIONS=detect_leaks=0 build/sanitize/bin/pytest --capture=sys \
 	  -k "not (numpy or numba or torch or cuda or exact_responses or default_bank or for_arm)" \
 	  tests/backends/test_agreement.py tests/backends/test_bindings.py tests/backends/test_networks.py \
-	  $(patsubst %,tests/boundaries/test_%.py,clustering convolution gradients) tests/scoring/test_matching.py \
+	  $(patsubst %,tests/classic/test_%.py,clustering convolution gradients) tests/scoring/test_matching.py \
 	  tests/segmentation/test_merging.py tests/segmentation/test_outlines.py
 
 # Hours on a CPU. Run it again to go on after an interruption.
 weights: $(VENV)/.installed-dev
 	$(BIN)/python recipe/weights.py $(BSDS) $(PHOTOS) -o build/weights
-	cp build/weights/accurate.npz build/weights/bsds500.npz pbfast/boundaries/
+	cp build/weights/accurate.npz build/weights/bsds500.npz pbfast/learned/
 
 $(BIN)/python build/sanitize/bin/python:
 	$(PYTHON) -m venv $(@:/bin/python=)

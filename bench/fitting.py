@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 import pbfast
-from pbfast.scoring.folders import pairs
+from pbfast.scoring.pairing import pairs
 
 SETS = {"pets": "masks", "thermal": "labels"}  # each with the name of its folder of labels
 IMAGES = 5

@@ -22,9 +22,9 @@ from skimage.segmentation import mark_boundaries
 
 import pbfast
 from pbfast import backends
-from pbfast.boundaries.combine.suppression import suppress
-from pbfast.boundaries.weights import load_weights
 from pbfast.figures.precision_recall import precision_recall
+from pbfast.learned.weights import load_weights
+from pbfast.lines.thinning import suppress
 from pbfast.scoring import bsds500
 
 

@@ -17,7 +17,7 @@ from scipy import ndimage
 from skimage import data
 
 import pbfast
-from pbfast.boundaries.weights import load_weights
+from pbfast.learned.weights import load_weights
 
 
 def row(*cells):

@@ -14,9 +14,8 @@ from yardsticks import BANK, ORIENTATIONS, RADII, inertia
 
 import pbfast
 from pbfast import backends
-from pbfast.boundaries import gradients
-from pbfast.boundaries.bank import convolution
-from pbfast.boundaries.weights import load_weights
+from pbfast.classic import convolution, gradients
+from pbfast.learned.weights import load_weights
 
 SHAPE = (321, 481)
 PIXELS = SHAPE[0] * SHAPE[1]

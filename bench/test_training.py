@@ -13,7 +13,7 @@ import torch
 from torchvision import transforms
 
 import pbfast
-from pbfast import devices
+from pbfast.backends import devices
 from pbfast.classify.data import Data, Subset
 
 DEVICE = devices.checked(None)

@@ -12,8 +12,8 @@ from unittest.mock import patch
 import numpy as np
 
 import pbfast
-from pbfast.boundaries.combine import baselines
-from pbfast.boundaries.settings import Settings
+from pbfast.classic import baselines
+from pbfast.classic.settings import Settings
 from pbfast.scoring.truth import boundaries
 
 GAIN = 0.0015

@@ -24,17 +24,19 @@ import torch
 from tqdm import tqdm
 
 import pbfast
-from pbfast import backends, decoding, devices, files
-from pbfast.boundaries.levels.planes import eight_bit
-from pbfast.boundaries.pipeline import unthinned
-from pbfast.boundaries.settings import Settings
-from pbfast.boundaries.weights import USUAL_THRESHOLD, View, Weights, load_weights
-from pbfast.convnet import designs
+from pbfast import backends, files
+from pbfast.backends import devices
+from pbfast.classic.settings import Settings
 from pbfast.convnet.module import NetworkModule
 from pbfast.convnet.network import PIXEL_SCALE, PIXEL_ZERO
-from pbfast.fitting import training, views
+from pbfast.detector import unthinned
+from pbfast.fitting import trainer, views
 from pbfast.fitting.samples import Samples
-from pbfast.images import pixels
+from pbfast.image import formats
+from pbfast.image.reading import pixels
+from pbfast.image.stretching import eight_bit
+from pbfast.learned import designs
+from pbfast.learned.weights import USUAL_THRESHOLD, View, Weights, load_weights
 from pbfast.scoring import bsds500
 from pbfast.scoring.truth import boundaries
 
@@ -75,18 +77,18 @@ def untrained(architecture):
 
 
 def train(module, steps, rate, batches, checkpoint, **options):
-    trainer = training.Trainer(
+    loop = trainer.Trainer(
         module, steps, rate, devices.checked(None), checkpoint=checkpoint, **options
     )
     losses = []
-    with tqdm(total=steps, initial=trainer.done, desc=checkpoint.stem, mininterval=30) as bar:
+    with tqdm(total=steps, initial=loop.done, desc=checkpoint.stem, mininterval=30) as bar:
 
         def progress(loss):
             losses.append(loss)
             bar.set_postfix(loss=f"{np.mean(losses[-200:]):.4f}", refresh=False)
             bar.update()
 
-        trainer.train(batches, progress)
+        loop.train(batches, progress)
 
 
 def finish(weights, held_out, path):
@@ -207,7 +209,7 @@ def train_student(pairs, photos, labels, checkpoint):
     samples = Samples(examples, student, STUDENT_DRAWINGS, 0, backends.choose(), STUDENT_BATCH)
     slower = {layer.name: RESNET_RATE_SHARE for layer in designs.RESNET}
     train(module, STUDENT_STEPS, STUDENT_RATE, samples.batches, checkpoint, lr_shares=slower)
-    scales = training.map_scales(module, map(samples.sample, range(CALIBRATION_VIEWS)))
+    scales = trainer.map_scales(module, map(samples.sample, range(CALIBRATION_VIEWS)))
     return replace(student, network=module.network(scales))
 
 
@@ -218,7 +220,7 @@ if __name__ == "__main__":
     parser.add_argument("-o", "--out", type=Path, required=True)
     given = parser.parse_args()
     out, (pairs, held_out) = given.out, bsds_splits(given.bsds)
-    photos = [path for folder in given.photos for path in files.under(folder, decoding.suffixes())]
+    photos = [path for folder in given.photos for path in files.under(folder, formats.suffixes())]
 
     if not (out / "teacher.npz").exists():
         cache_features(pairs, out / "features")

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pbfast.convnet.layers import Architecture, Input, Layer
+from pbfast.convnet.architecture import Architecture, Input, Layer
 from pbfast.convnet.network import PIXEL_SCALE, Network, zero_of
 
 

@@ -3,7 +3,7 @@ import time
 import numpy as np
 
 import pbfast
-from pbfast.boundaries.options import pblite_options
+from pbfast.detector_options import pblite_options
 
 
 def files(folder):

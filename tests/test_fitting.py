@@ -5,10 +5,10 @@ from strategies import rngs
 
 import pbfast
 from pbfast import backends
-from pbfast.boundaries.levels.planes import eight_bit
-from pbfast.boundaries.weights import load_weights
-from pbfast.fitting import generated, training, views
+from pbfast.fitting import generated, views
 from pbfast.fitting.samples import Samples
+from pbfast.image.stretching import eight_bit
+from pbfast.learned.weights import load_weights
 
 
 def test_training_reads_the_inputs_that_detection_does(photo, monkeypatch):
@@ -77,7 +77,7 @@ def test_the_seed_decides_the_weights(photo):
 
 
 def test_an_interrupted_fit_goes_on_to_the_same_weights(photo, tmp_path, monkeypatch):
-    monkeypatch.setattr(training, "_CHECKPOINT_SECONDS", 0)
+    monkeypatch.setattr("pbfast.fitting.trainer._CHECKPOINT_SECONDS", 0)
 
     def fit(**options):
         return pbfast.fit([photo], [np.eye(150, 128)], steps=3, start="shipped", **options)
@@ -124,6 +124,6 @@ def test_a_few_images_get_a_short_run_from_trained_weights(photo, monkeypatch, c
     def trainer(module, steps, *arguments, **options):
         raise PlannedError(steps)
 
-    monkeypatch.setattr(training, "Trainer", trainer)
+    monkeypatch.setattr("pbfast.fitting.trainer.Trainer", trainer)
     with pytest.raises(PlannedError, match=f"^{steps}$"):
         pbfast.fit([photo] * count, [np.eye(150, 128)] * count, start=start)

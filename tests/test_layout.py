@@ -5,7 +5,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
 LAYERS = re.findall(
-    r"^\| `pbfast/(\w+)/`", (ROOT / "docs/architecture.md").read_text("utf-8"), re.M
+    r"^\| `pbfast/(\w+)(?:/|\.py)`", (ROOT / "docs/architecture.md").read_text("utf-8"), re.M
 )
 MODULES = {
     ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): path

@@ -9,12 +9,12 @@ from hypothesis import strategies as st
 from torch.export import Dim
 
 import pbfast
-from pbfast.boundaries.settings import Settings
-from pbfast.boundaries.weights import View, Weights, load_weights
-from pbfast.convnet import backbone, designs
+from pbfast.classic.settings import Settings
 from pbfast.convnet.module import NetworkModule
+from pbfast.learned import backbone, designs
+from pbfast.learned.weights import View, Weights, load_weights
 from pbfast.nn import Boundaries
-from pbfast.nn.layers import Scaling, mirrored
+from pbfast.nn.operations import Scaling, mirrored
 
 
 @pytest.fixture(scope="module")

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 from pbfast import arrays, checks, threads
 from pbfast.backends.engine import Engine
+from pbfast.backends.inference.floats import PortableNetwork
 from pbfast.backends.inference.native import NativeNetwork
-from pbfast.backends.inference.portable import PortableNetwork
 from pbfast.extensions import include_installed, require
 
 include_installed(__path__, __name__)

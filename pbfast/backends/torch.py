@@ -12,8 +12,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from pbfast import arrays, devices
+from pbfast import arrays
 from pbfast.arrays import Array
+from pbfast.backends import devices
 from pbfast.backends.engine import Engine
 from pbfast.backends.inference.tensors import TorchNetwork
 from pbfast.backends.protocol import Backend

@@ -9,11 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 import pbfast
-from pbfast import checks, images, stamps
-from pbfast.batch import display, encoding, old_recipes
+from pbfast import checks
+from pbfast.batch import display, encoding, old_recipes, stamps
 from pbfast.batch.jobs import Input
 from pbfast.batch.request import Picture, Request
-from pbfast.boundaries.levels.planes import eight_bit
+from pbfast.image import reading
+from pbfast.image.stretching import eight_bit
 from pbfast.segmentation.outlines import traced
 from pbfast.segmentation.vector_files import outlines_svg
 
@@ -62,7 +63,7 @@ class Detection(Request[Map]):
             return
         if self.format == "svg":
             threshold = self._recommended_threshold if self.threshold is None else self.threshold
-            lines = traced(result, eight_bit(images.pixels(picture)), threshold)
+            lines = traced(result, eight_bit(reading.pixels(picture)), threshold)
             file.write(outlines_svg(lines).encode())
             return
         pb = result if self.threshold is None else (result > self.threshold).astype(np.float32)

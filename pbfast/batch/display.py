@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pbfast import images, wide_lines
-from pbfast.boundaries.combine.suppression import brightened
-from pbfast.boundaries.levels.planes import for_display
+from pbfast.image import reading
+from pbfast.image.formats import wide_lines
+from pbfast.image.stretching import for_display
+from pbfast.lines.thinning import brightened
 
 Grey = NDArray[np.uint8]
 
@@ -42,7 +43,7 @@ def widened(grey: Grey) -> Grey:
 
 def over_photo(grey: Grey, picture: NDArray[Any]) -> NDArray[np.uint8]:
     """The lines in red, the more opaque the brighter they are."""
-    photo = for_display(images.pixels(picture)).copy()
+    photo = for_display(reading.pixels(picture)).copy()
     lines = grey > 0
     opacity = np.minimum(grey[lines, None] / np.float32(_SOLID_AT), 1)
     under = photo[lines]

@@ -5,7 +5,8 @@ from typing import Any, BinaryIO
 import numpy as np
 from numpy.typing import NDArray
 
-from pbfast import stamps, wide_lines
+from pbfast.batch import stamps
+from pbfast.image.formats import wide_lines
 
 _HEADER_BYTES = 33  # PNG's signature and its first chunk
 

@@ -13,9 +13,10 @@ from functools import cache, partial
 from itertools import count
 from pathlib import Path
 
-from pbfast import decoding, files, stamps
-from pbfast.batch import videos
-from pbfast.stamps import Stamp
+from pbfast import files
+from pbfast.batch import stamps, videos
+from pbfast.batch.stamps import Stamp
+from pbfast.image import formats
 
 _FRAME_DIGITS = 6
 
@@ -145,7 +146,7 @@ def find(
             raise ValueError(f"{place} does not exist")
         if place.is_dir():
             root = place.resolve()
-            listing = files.listing(place, decoding.suffixes())
+            listing = files.listing(place, formats.suffixes())
             failures += listing.failures + listing.loops
             paths = [root / path.relative_to(place) for path in listing.files]
             results.update(filter(stamps.is_result, paths))
@@ -186,7 +187,7 @@ def _with_header(path: Path, name: Path) -> Input:
         if unread.is_video:
             video = videos.header(path)
             return Input(path, name, max(video.frames, 1), (video.height, video.width))
-        pages, height, width = decoding.header(path)
+        pages, height, width = formats.header(path)
     except (OSError, ValueError):
         return unread  # its job will fail, and say why
     return Input(path, name, pages, (height, width))

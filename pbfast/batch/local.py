@@ -9,12 +9,13 @@ from pathlib import Path
 from threading import Lock
 from typing import Any, NamedTuple
 
-from pbfast import checks, images, stamps, threads
-from pbfast.batch import resuming, videos
+from pbfast import checks, threads
+from pbfast.batch import resuming, stamps, videos
 from pbfast.batch.batching import Batching
 from pbfast.batch.jobs import Input, Job
 from pbfast.batch.request import Picture, Request
-from pbfast.stamps import Stamp
+from pbfast.batch.stamps import Stamp
+from pbfast.image import reading
 
 # The frames that a video's vocabulary is fitted on.
 _SAMPLE_PIXELS = 16_000_000
@@ -110,7 +111,7 @@ class Runner:
         options = request.options | request.supplied(one)
         if one.is_video:  # one vocabulary for all frames keeps them from flickering
             options["vocabulary"] = request.vocabulary(samples, self._batching.threads)
-        pictures = videos.frames(one.path) if one.is_video else images.pages(one.path)
+        pictures = videos.frames(one.path) if one.is_video else reading.pages(one.path)
         wanted = ((i, picture) for i, picture in enumerate(pictures) if as_video or i in missing)
         processed = self._processed(job, wanted, options)
         if as_video:
@@ -159,7 +160,7 @@ class Runner:
 
 
 def _read_still(one: Input) -> Picture:
-    picture = images.read_image(one.path)
+    picture = reading.read_image(one.path)
     if picture.dtype.kind == "f":
         checks.extent(picture, "the image")  # here, NaN fails one file and not its whole batch
     return picture

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping
 from itertools import product
 from typing import Any
 
-from pbfast.stamps import digest
+from pbfast.batch.stamps import digest
 
 # The version, and the digest of its weights.
 _PROGRAM = "0.3.0", "075c5140a1117176c5886b6621b9fc59e7b37ce8c4b53528e5398233353559d2"

@@ -12,12 +12,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 import pbfast
-from pbfast import images, stamps
-from pbfast.batch import jobs
+from pbfast.batch import jobs, stamps
 from pbfast.batch.jobs import Input, Job
-from pbfast.boundaries.options import Options, pblite_options
-from pbfast.boundaries.weights import NAMED_WEIGHTS
-from pbfast.stamps import Stamp
+from pbfast.batch.stamps import Stamp
+from pbfast.detector_options import Options, pblite_options
+from pbfast.image import reading
+from pbfast.learned.weights import NAMED_WEIGHTS
 
 Picture = NDArray[Any]
 Result = TypeVar("Result")
@@ -33,7 +33,7 @@ class Request(ABC, Generic[Result]):
     """
 
     options: dict[str, Any]  # of `pblite`
-    baselines: dict[str, images.Maps] = field(default_factory=dict)  # "sobel" and "canny"
+    baselines: dict[str, reading.Maps] = field(default_factory=dict)  # "sobel" and "canny"
     frames: bool = False  # a video gives a file for each frame
 
     @property

@@ -6,9 +6,10 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from pbfast import files, stamps
+from pbfast import files
+from pbfast.batch import stamps
 from pbfast.batch.jobs import Job
-from pbfast.stamps import Stamp
+from pbfast.batch.stamps import Stamp
 
 _PAGE_NUMBER = re.compile(r"-\d+$")
 

@@ -7,11 +7,12 @@ from typing import Any, BinaryIO
 import numpy as np
 
 import pbfast
-from pbfast import checks, images
+from pbfast import checks
 from pbfast.batch import display, encoding
 from pbfast.batch.request import Picture, Request
-from pbfast.boundaries.levels.planes import for_display
-from pbfast.segmentation import label_maps, vector_files
+from pbfast.image import reading
+from pbfast.image.stretching import for_display
+from pbfast.segmentation import measures, vector_files
 from pbfast.segmentation.evidence import Labels
 from pbfast.segmentation.polygons import DEFAULT_TOLERANCE, check_tolerance
 
@@ -80,7 +81,7 @@ class Segmenting(Request[Labels]):
 
     def draw(self, result: Labels, picture: Picture) -> Picture:
         if self.overlay:
-            lines = label_maps.borders(result) * np.uint8(255)
+            lines = measures.borders(result) * np.uint8(255)
             return display.over_photo(display.widened(lines), picture)
         return _mean_colors(result, picture).take(result, axis=0)
 
@@ -96,4 +97,4 @@ class Segmenting(Request[Labels]):
 
 
 def _mean_colors(labels: Labels, picture: Picture) -> Picture:
-    return label_maps.mean_colors(labels, for_display(images.pixels(picture)))
+    return measures.mean_colors(labels, for_display(reading.pixels(picture)))

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pbfast import decoding
+from pbfast.image import formats
 
 if TYPE_CHECKING:
     from av import VideoFrame, VideoStream
@@ -126,7 +126,7 @@ class _Video:
         self._bytes = path.stat().st_size
         self._stream = _video_stream(container, path)
         stored = self._stream.codec_context
-        decoding.check_size(stored.height, stored.width, str(path))
+        formats.check_size(stored.height, stored.width, str(path))
         decoded = _deinterlaced(_decoded(container, self._stream))
         first = next(decoded, None)
         if first is None:
@@ -136,7 +136,7 @@ class _Video:
         # The first frame decides the size of all, since a stream may change it on the way.
         self._height = first.height
         self._width = max(round(first.width * (self._stream.sample_aspect_ratio or 1)), 1)
-        decoding.check_size(self._height, self._width, str(path))
+        formats.check_size(self._height, self._width, str(path))
         self._orientation = _Orientation.of(first)
         channels = first.format.components
         self._format = "gray16le" if len(channels) == 1 and channels[0].bits > 8 else "rgb24"

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from pbfast import devices
+from pbfast.backends import devices
 from pbfast.classify import backgrounds, summary
 from pbfast.classify.classifier import Classifier
 from pbfast.classify.data import to_float

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from pbfast import devices
+from pbfast.backends import devices
 from pbfast.classify.data import to_float
 from pbfast.classify.settings import RunSettings
 

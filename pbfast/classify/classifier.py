@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from pbfast import devices
+from pbfast.backends import devices
 from pbfast.classify import cpu_convolution, networks, pretrained
 from pbfast.classify.data import to_float
 from pbfast.classify.fastnet import Whitening

@@ -11,7 +11,7 @@ from typing import Any, TypeVar, cast
 import torch
 from torch import Tensor, distributed, nn
 
-from pbfast import devices
+from pbfast.backends import devices
 
 _T = TypeVar("_T")
 

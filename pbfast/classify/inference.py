@@ -7,16 +7,17 @@ from typing import Any, NamedTuple
 
 from torch import nn
 
-from pbfast import decoding, files, images
+from pbfast import files
 from pbfast.classify import value_range
 from pbfast.classify.classifier import Classifier
 from pbfast.classify.data import pictures
 from pbfast.classify.data.pictures import Picture
 from pbfast.classify.runs import Run, open_run
 from pbfast.files import FilePath
+from pbfast.image import formats, reading
 from pbfast.threads import chunks
 
-Images = images.Image | Sequence[images.Image]
+Images = reading.Image | Sequence[reading.Image]
 
 _CHUNK_IMAGES = 256
 
@@ -44,7 +45,7 @@ def predict(
 
 
 def predictions(
-    classifier: Classifier, inputs: Iterable[images.Image]
+    classifier: Classifier, inputs: Iterable[reading.Image]
 ) -> Iterator[Prediction | Exception]:
     """An image that cannot be read gives its error, and the others go on."""
     settings = classifier.settings
@@ -65,14 +66,14 @@ def predictions(
             yield Prediction(path, settings.classes[label], float(confidence))
 
 
-def read_input(image: images.Image, classifier: Classifier) -> tuple[Picture, tuple[int, ...]]:
+def read_input(image: reading.Image, classifier: Classifier) -> tuple[Picture, tuple[int, ...]]:
     """The image at the network's size and in its range of values, and its original shape."""
     name = "the image"
     if isinstance(image, Path):
         name = str(image)
         if failure := files.unreadable(image):
             raise ValueError(failure)
-    pixels = images.pixels(image, name=name)
+    pixels = reading.pixels(image, name=name)
     return value_range.as_input(pixels, classifier, name), pixels.shape
 
 
@@ -96,9 +97,9 @@ def list_images(inputs: Any, on_failure: Callable[[str], object] | None = None) 
 
 def _images_under(folder: Path, on_failure: Callable[[str], object] | None) -> list[Path]:
     if on_failure is None:
-        paths = files.under(folder, decoding.suffixes())
+        paths = files.under(folder, formats.suffixes())
     else:
-        listing = files.listing(folder, decoding.suffixes())
+        listing = files.listing(folder, formats.suffixes())
         paths = listing.files
         for failure in listing.failures + listing.loops:
             on_failure(failure)

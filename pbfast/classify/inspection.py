@@ -10,7 +10,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from pbfast import checks, devices, images
+from pbfast import checks
+from pbfast.backends import devices
 from pbfast.classify import attention, value_range
 from pbfast.classify.classifier import Classifier
 from pbfast.classify.data import masks as mask_files
@@ -20,6 +21,7 @@ from pbfast.classify.inference import Images, Prediction, list_images, read_inpu
 from pbfast.classify.runs import Run, open_run
 from pbfast.classify.settings import RunSettings
 from pbfast.files import FilePath
+from pbfast.image import reading
 from pbfast.threads import chunks
 
 _CHUNK_IMAGES = 32
@@ -106,7 +108,7 @@ def background_bias(
     paths = list_images(inputs)
 
     def read(path: Path) -> tuple[Picture, Picture]:
-        pixels = images.pixels(path)
+        pixels = reading.pixels(path)
         mask = pictures.resized_mask(
             finder.required(path, pixels), settings.size, settings.keep_shape
         )

@@ -12,7 +12,7 @@ from scipy.special import bdtrc
 from torch import Tensor
 from torch.nn import functional
 
-from pbfast import devices
+from pbfast.backends import devices
 from pbfast.classify import augmentation
 from pbfast.classify.data import Subset, stratified_sample, to_float
 

@@ -16,7 +16,7 @@ import torch
 from torch import Tensor, nn
 from tqdm import tqdm
 
-from pbfast import devices
+from pbfast.backends import devices
 from pbfast.classify import run_files
 from pbfast.classify.classifier import autocast
 from pbfast.classify.data import Data, Subset

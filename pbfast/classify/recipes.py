@@ -8,7 +8,7 @@ from torch import nn
 
 from pbfast.classify import pretrained
 from pbfast.classify.settings import CUSTOM_MODEL, RunSettings
-from pbfast.muon import Muon
+from pbfast.training.muon import Muon
 
 _ADAM_LR = 1e-3
 _ADAM_DECAY = 1e-4

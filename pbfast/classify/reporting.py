@@ -8,11 +8,11 @@ from urllib.parse import quote
 
 from torch import Tensor
 
-from pbfast import checks, stamps
-from pbfast.batch import jobs
+from pbfast import checks
+from pbfast.batch import jobs, stamps
 from pbfast.classify import augmentation, tables
 from pbfast.classify.runs import Run, named_runs
-from pbfast.figures import learning, network
+from pbfast.figures import diagram, learning
 from pbfast.figures.captioned import Cell
 from pbfast.figures.sheet import Sheet
 from pbfast.files import FilePath
@@ -70,8 +70,8 @@ def _figures(runs: dict[str, Run]) -> Iterator[tuple[str, Sheet]]:
     for run in networks.values():
         settings = run.settings
         shape = settings.channels, settings.size, settings.size
-        diagram = network.diagram(settings.model, shape, run.summary["blocks"])
-        yield f"{settings.model}-network", diagram
+        drawn = diagram.diagram(settings.model, shape, run.summary["blocks"])
+        yield f"{settings.model}-network", drawn
 
 
 def _mistakes(samples: dict[str, Tensor], classes: list[str]) -> list[Cell]:

@@ -18,8 +18,10 @@ import safetensors.torch
 import torch
 from torch import Tensor
 
-from pbfast import checkpoints, devices, files
+from pbfast import files
+from pbfast.backends import devices
 from pbfast.classify.settings import RunSettings
+from pbfast.training import checkpoints
 
 FORMAT = 2
 SETTINGS = "settings.json"

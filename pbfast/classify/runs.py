@@ -10,7 +10,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from pbfast import devices, files
+from pbfast import files
+from pbfast.backends import devices
 from pbfast.classify import run_files
 from pbfast.classify.classifier import Classifier
 from pbfast.classify.run_files import Row

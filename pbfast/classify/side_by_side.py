@@ -5,9 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from pbfast import checks, images
+from pbfast import checks
 from pbfast.batch import jobs
-from pbfast.boundaries.levels.planes import for_display
 from pbfast.classify import inspection
 from pbfast.classify.classifier import Classifier
 from pbfast.classify.data.masks import MaskFinder
@@ -16,6 +15,8 @@ from pbfast.classify.reporting import FORMATS
 from pbfast.classify.runs import Run, named_runs
 from pbfast.figures import heat
 from pbfast.files import FilePath
+from pbfast.image import reading
+from pbfast.image.stretching import for_display
 
 _SHEET_ROWS = 12
 
@@ -52,7 +53,7 @@ def save_figures(
     sheet_rows: list[heat.Row] = []
     for one in inputs:
         try:
-            pixels = images.pixels(one.path)
+            pixels = reading.pixels(one.path)
             mask = finder.required(one.path, pixels) if finder else None
             panels = [panel(classifier, pixels, mask) for classifier in classifiers.values()]
         except (OSError, ValueError) as error:

@@ -8,7 +8,8 @@ from pathlib import Path
 
 from torch import Tensor, nn
 
-from pbfast import checks, devices, heap
+from pbfast import checks
+from pbfast.backends import devices
 from pbfast.classify import attention, backgrounds, loop, methods, pretrained, stages, summary
 from pbfast.classify.classifier import Classifier
 from pbfast.classify.data import Data, folders
@@ -19,6 +20,7 @@ from pbfast.classify.networks import MIN_SIZE
 from pbfast.classify.runs import Run, RunWriter, seed_folders
 from pbfast.classify.settings import MAX_SEEDS, NORMALISATIONS, RunSettings
 from pbfast.files import FilePath
+from pbfast.training import heap
 
 _BATCH_SIZE = 64
 _BATCH_NORM_MOMENTUM = 0.25  # a small set gives the statistics few steps to settle

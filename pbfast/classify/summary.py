@@ -10,11 +10,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from pbfast.boundaries.levels.planes import for_display
 from pbfast.classify.classifier import Classifier
 from pbfast.classify.data import Data, Subset, pictures, to_float
 from pbfast.classify.layers import capture_outputs, eval_mode
 from pbfast.classify.run_files import Row
+from pbfast.image.stretching import for_display
 
 _TIMINGS = 15
 _SAMPLE_IMAGES = 3

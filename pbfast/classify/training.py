@@ -9,7 +9,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from pbfast import checks, devices, heap
+from pbfast import checks
+from pbfast.backends import devices
 from pbfast.classify import augmentation, loop, probe, recipes, stages, summary
 from pbfast.classify.classifier import Classifier
 from pbfast.classify.data import Data, Subset, cifar
@@ -19,6 +20,7 @@ from pbfast.classify.networks import NETWORKS
 from pbfast.classify.runs import Run, RunWriter
 from pbfast.classify.settings import RunSettings
 from pbfast.files import FilePath
+from pbfast.training import heap
 
 RECIPES = "fast", "paper"
 

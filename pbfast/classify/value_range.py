@@ -10,10 +10,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from pbfast import images
 from pbfast.classify.classifier import Classifier
 from pbfast.classify.data import pictures
 from pbfast.classify.data.pictures import Picture
+from pbfast.image import reading
 
 _MARGIN = 3  # the factor by which a peak may lie outside those of training; 14 bits to 12 is 4
 _DEVIATIONS = 30  # above the mean: the highest peak, for a run that did not record its peaks
@@ -35,7 +35,7 @@ def as_input(pixels: Picture, classifier: Classifier, name: str = "the image") -
         return resized(pixels)
     if settings.eight_bit:
         # One picture is the same in 0-1, 0-255 or 0-65535, but 12 bits in 16 would be near black.
-        white = images.full_scale(pixels, name)
+        white = reading.full_scale(pixels, name)
         readings = [resized(pixels / white)]
         if white != _SIXTEEN_BITS:
             return readings[0]
@@ -44,10 +44,10 @@ def as_input(pixels: Picture, classifier: Classifier, name: str = "the image") -
     if settings.normalise != "dataset":  # each image has its own mean and deviation
         return readings[0]
     lowest, highest = classifier.peak_range or _estimated_peak_range(classifier)
-    for reading in readings:
-        peak = np.abs(reading).max() / (255 if reading.dtype == np.uint8 else 1)
+    for candidate in readings:
+        peak = np.abs(candidate).max() / (255 if candidate.dtype == np.uint8 else 1)
         if peak == 0 or lowest / _MARGIN <= peak <= highest * _MARGIN:
-            return reading
+            return candidate
     raise ValueError(
         f"{name} has another range of values ({pixels.min():g} to {pixels.max():g}, "
         f"as {pixels.dtype}) than the run's training images; scale it as they were scaled"

@@ -85,7 +85,7 @@ def _torch_memory_errors() -> Iterator[None]:
     except RuntimeError:
         if "torch" not in sys.modules:
             raise
-        from pbfast import devices
+        from pbfast.backends import devices
 
         with devices.memory_errors():
             raise

@@ -48,6 +48,6 @@ def _detector(weights: str | None, vocabulary: Path | None) -> bytes:
 
 def _classifier(run: Path) -> bytes:
     from pbfast.classify.runs import open_run
-    from pbfast.exporting import classifier
+    from pbfast.exporting import classifiers
 
-    return classifier.exported(open_run(run).classifier(device="cpu"))
+    return classifiers.exported(open_run(run).classifier(device="cpu"))

@@ -8,7 +8,7 @@ import pbfast
 from pbfast import files
 from pbfast.cli import options
 from pbfast.fitting.defaults import DRAWINGS, VALIDATION, default_steps
-from pbfast.scoring.folders import pairs
+from pbfast.scoring.pairing import pairs
 
 
 def fit(
@@ -52,7 +52,7 @@ def fit(
 
     Example: pbfast fit photos/ masks/ --regions --start shipped -o mine.npz
     """
-    from pbfast.fitting.fit import Validation
+    from pbfast.fitting.own_images import Validation
 
     if len(folders) % 2:
         raise ValueError("each folder of images needs a folder of ground truth after it")

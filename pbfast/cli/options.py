@@ -5,8 +5,8 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from pbfast import images
-from pbfast.boundaries.weights import NAMED_WEIGHTS
+from pbfast.image import reading
+from pbfast.learned.weights import NAMED_WEIGHTS
 
 Inputs = Annotated[list[Path], Argument(metavar="INPUT...", help="Files or folders.")]
 Out = Annotated[Path, Option("--out", "-o", help="The folder for the results.")]
@@ -73,9 +73,9 @@ def weights(text: str | None) -> Path | str | None:
     return text if text is None or text in NAMED_WEIGHTS else Path(text).absolute()
 
 
-def baselines(sobel: Path | None, canny: Path | None) -> dict[str, images.Maps]:
+def baselines(sobel: Path | None, canny: Path | None) -> dict[str, reading.Maps]:
     given = {"sobel": sobel, "canny": canny}
-    return {name: images.Maps(path.absolute()) for name, path in given.items() if path}
+    return {name: reading.Maps(path.absolute()) for name, path in given.items() if path}
 
 
 def names(text: str | None) -> list[str] | None:

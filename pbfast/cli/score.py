@@ -6,11 +6,11 @@ from tqdm import tqdm
 from typer import Argument, Option
 
 import pbfast
-from pbfast import stamps
+from pbfast.batch import stamps
 from pbfast.cli import options, output
 from pbfast.scoring.benchmark import TOLERANCE
-from pbfast.scoring.folders import pairs
 from pbfast.scoring.metrics import Point, Score
+from pbfast.scoring.pairing import pairs
 
 
 def score(

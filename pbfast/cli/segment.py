@@ -3,9 +3,9 @@ from typing import Annotated
 
 from typer import Option
 
-from pbfast import images
 from pbfast.batch.segmenting import Segmenting
 from pbfast.cli import batches, options
+from pbfast.image import reading
 
 
 def segment(
@@ -55,7 +55,7 @@ def segment(
     }
     request = Segmenting(
         options={name: value for name, value in given.items() if value is not None},
-        baselines={"boundaries": images.Maps(boundaries.absolute())} if boundaries else {},
+        baselines={"boundaries": reading.Maps(boundaries.absolute())} if boundaries else {},
         frames=frames,
         regions=regions,
         level=level,

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from pbfast.convnet.layers import Architecture, Layer
+from pbfast.convnet.architecture import Architecture, Layer
 from pbfast.convnet.network import PIXEL_SCALE, PIXEL_ZERO, Floats, Network
 
 _PRIOR = -3.0  # the logit of a boundary before any evidence

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pbfast.convnet.layers import Architecture, Layer
+from pbfast.convnet.architecture import Architecture, Layer
 
 Floats = NDArray[np.float32]
 

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
-from pbfast.images import Image
+from pbfast.image.reading import Image
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -8,13 +8,14 @@ from typing import Any
 import numpy as np
 
 import pbfast
-from pbfast import arrays, images
+from pbfast import arrays
 from pbfast.batch import jobs
-from pbfast.boundaries.levels.planes import for_display
-from pbfast.boundaries.options import pblite_options
-from pbfast.figures import filters, steps
+from pbfast.detector_options import pblite_options
+from pbfast.figures import banks, steps
 from pbfast.figures.sheet import Sheet, demo_photo
 from pbfast.figures.steps import BoundaryMap
+from pbfast.image import reading
+from pbfast.image.stretching import for_display
 
 _OF_EACH_IMAGE = "-maps", "-gradients", "-boundaries", "-regions"
 _SHARED_OPTIONS = "scale", "seed", "bgr", "backend", "device", "threads"  # by both forms of step 4
@@ -39,16 +40,16 @@ class Explanation:
         self.thumbnails: list[steps.Thumbnails] = []
 
     def of_the_method(self) -> Iterator[tuple[str, Sheet]]:
-        yield "dog-bank", filters.dog_bank()
+        yield "dog-bank", banks.dog_bank()
         for variant in ("small", "large"):
-            yield f"lm-{variant}-bank", filters.lm_bank(variant)
-        yield "gabor-bank", filters.gabor_bank()
-        discs = filters.half_disc_masks(self._settings.radii, self._settings.orientations)
+            yield f"lm-{variant}-bank", banks.lm_bank(variant)
+        yield "gabor-bank", banks.gabor_bank()
+        discs = banks.half_disc_masks(self._settings.radii, self._settings.orientations)
         yield "half-discs", discs
 
-    def of_an_image(self, name: str, image: images.Image, supplied: dict[str, Any]) -> list[Sheet]:
+    def of_an_image(self, name: str, image: reading.Image, supplied: dict[str, Any]) -> list[Sheet]:
         if arrays.is_tensor(image):  # or else the maps would be tensors too
-            image = images.pixels(image)
+            image = reading.pixels(image)
         stages = pbfast.stages(image, **self._classic | supplied)
         maps = {}
         for title, strength in (("Sobel", stages.sobel), ("Canny", stages.canny)):
@@ -58,7 +59,7 @@ class Explanation:
         maps["pb-lite, classic"] = BoundaryMap(stages.pb, self._classic_threshold)
         learned = pbfast.pblite(image, **self._learned)
         maps["pb-lite, learned"] = BoundaryMap(learned, self._learned_threshold)
-        photo = for_display(images.pixels(image, self._bgr))
+        photo = for_display(reading.pixels(image, self._bgr))
         self.thumbnails.append(steps.Thumbnails.of(name, photo, maps, self._side))
         return [
             steps.label_maps(name, photo, stages),
@@ -69,7 +70,7 @@ class Explanation:
 
 
 def drawn(
-    given: Sequence[images.Image], baselines: Mapping[str, Any], **options: Any
+    given: Sequence[reading.Image], baselines: Mapping[str, Any], **options: Any
 ) -> dict[str, Sheet]:
     given = given or [demo_photo()]
     explanation = Explanation(len(given), **options)
@@ -80,7 +81,7 @@ def drawn(
         while f"{stem}-maps" in figures:
             stem += f"-{i}"
         supplied = {
-            name: images.Maps(Path(maps)).of(path) if isinstance(maps, str | os.PathLike) else maps
+            name: reading.Maps(Path(maps)).of(path) if isinstance(maps, str | os.PathLike) else maps
             for name, maps in baselines.items()
         }
         sheets = explanation.of_an_image(path.name, image, supplied)
@@ -89,7 +90,7 @@ def drawn(
 
 
 def saved(
-    given: Sequence[Path], out: Path, baselines: Mapping[str, images.Maps], **options: Any
+    given: Sequence[Path], out: Path, baselines: Mapping[str, reading.Maps], **options: Any
 ) -> Iterator[Path | str]:
     """Each file as it is written, or what is wrong with an image."""
     unopened: list[str] = []
@@ -110,7 +111,7 @@ def saved(
         try:
             stamp = job.stamp()
             supplied = {name: maps.of(one.path) for name, maps in baselines.items()}
-            for page, pixels in enumerate(images.pages(one.path)):
+            for page, pixels in enumerate(reading.pages(one.path)):
                 title = f"{one.name}, page {page + 1}" if one.pages > 1 else str(one.name)
                 sheets = explanation.of_an_image(title, pixels, supplied)
                 for sheet, ending in zip(sheets, endings[page], strict=True):

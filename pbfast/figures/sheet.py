@@ -16,7 +16,7 @@ from matplotlib.patches import Rectangle
 from matplotlib.transforms import Bbox, TransformedBbox, offset_copy
 from numpy.typing import NDArray
 
-from pbfast import stamps
+from pbfast.batch import stamps
 from pbfast.files import printable
 
 DPI = 200

@@ -13,10 +13,10 @@ from matplotlib.colors import FuncNorm, ListedColormap, hsv_to_rgb
 from numpy.typing import NDArray
 
 from pbfast.backends.protocol import Floats, Labels
-from pbfast.boundaries.combine.suppression import brightened
-from pbfast.boundaries.stages import Stages
+from pbfast.classic.stages import Stages
 from pbfast.figures.sheet import DPI, Grid, Sheet, shortened, smaller
-from pbfast.segmentation.label_maps import mean_colors
+from pbfast.lines.thinning import brightened
+from pbfast.segmentation.measures import mean_colors
 from pbfast.segmentation.merging import Hierarchy
 
 Photo = NDArray[np.uint8]

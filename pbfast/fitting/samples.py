@@ -9,11 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pbfast.backends import Engine
-from pbfast.boundaries import gradients, maps
-from pbfast.boundaries.combine import baselines, learned
-from pbfast.boundaries.levels.planes import eight_bit, level_planes
-from pbfast.boundaries.weights import Weights
+from pbfast.classic import baselines, gradients, textons
 from pbfast.fitting import generated, views
+from pbfast.image.stretching import eight_bit, level_planes
+from pbfast.learned import probabilities
+from pbfast.learned.weights import Weights
 
 Sample = dict[str, NDArray[Any]]  # the inputs, with channels last, and "target" and "inside"
 
@@ -52,7 +52,7 @@ class Samples:
         sample = self._inputs(eight_bit(view.rgb), k_means_seed)
         if "gradients" in sample:
             without_any = rng.random() < _WITHOUT_GRADIENTS
-            for gradient in np.split(sample["gradients"], len(maps.MAPS), axis=2):
+            for gradient in np.split(sample["gradients"], len(textons.MAPS), axis=2):
                 if without_any or rng.random() < _WITHOUT_ONE_GRADIENT:
                     gradient[...] = 0
         return sample | {"target": view.target, "inside": view.inside}
@@ -66,11 +66,11 @@ class Samples:
             bank, centres = weights.vocabulary.bank, weights.vocabulary.centres
         else:
             bank = settings.projection()
-            centres = maps.fit(planes, bank, settings.clusters, k_means_seed or 0, engine)
-        labels = maps.assign(planes, bank, centres, weights.label_step, engine)
+            centres = textons.fit(planes, bank, settings.clusters, k_means_seed or 0, engine)
+        labels = textons.assign(planes, bank, centres, weights.label_step, engine)
         edges = baselines.both(planes, None, None, engine) if weights.reads_baselines else None
         chi_squared = gradients.on_grid(labels, settings.discs(weights.label_step), engine)
-        signals = learned.Signals(levels, planes, edges, chi_squared)
-        sources, whole = learned.sources(signals, weights, self.engine), slice(None)
+        signals = probabilities.Signals(levels, planes, edges, chi_squared)
+        sources, whole = probabilities.sources(signals, weights, self.engine), slice(None)
         inputs = weights.network.architecture.inputs
         return {one.name: sources[one.name](whole, whole) for one in inputs}

@@ -7,16 +7,16 @@ import torch
 from torch import Tensor, nn
 
 from pbfast.backends import formulas
-from pbfast.boundaries.combine import suppression
-from pbfast.boundaries.levels import blank
-from pbfast.boundaries.maps.vocabulary import Vocabulary, load_vocabulary
-from pbfast.boundaries.weights import Weights, load_weights
-from pbfast.convnet.backbone import Backbone
-from pbfast.convnet.designs import FEATURE_STEP
+from pbfast.classic.vocabulary import Vocabulary, load_vocabulary
 from pbfast.convnet.module import NetworkModule, cropped, pixel_input
 from pbfast.files import FilePath
+from pbfast.image import blank
+from pbfast.learned.backbone import Backbone
+from pbfast.learned.designs import FEATURE_STEP
+from pbfast.learned.weights import Weights, load_weights
+from pbfast.lines import thinning
 from pbfast.nn import cues
-from pbfast.nn.layers import Filters, Scaling, extended
+from pbfast.nn.operations import Filters, Scaling, extended
 
 _NARROWEST_RANGE = blank.WIDEST / 255  # that is stretched in full
 
@@ -45,7 +45,7 @@ class Boundaries(nn.Module):
         # A scale that follows the picture's content cannot be traced.
         self.scale = float(weights.scale) if isinstance(weights.scale, Real) else 1.0
         self.scaling = Scaling(self.scale)
-        self.blur = Filters(suppression.BLUR)
+        self.blur = Filters(thinning.BLUR)
 
         self.cues = nn.ModuleDict()
         if architecture.reads("gradients"):
@@ -72,14 +72,14 @@ class Boundaries(nn.Module):
         return _blanked(soft, is_flat), _blanked(thin, is_flat)
 
     def _soft(self, strength: Tensor, image: Tensor) -> Tensor:
-        bright = suppression.brightened(strength, self.threshold)
+        bright = thinning.brightened(strength, self.threshold)
         return self.scaling.restored(bright, image).clamp(0, 1)
 
     def _thin(self, strength: Tensor, image: Tensor) -> Tensor:
         with _without_autocast(image):
             blurred = self.blur(self.scaling.restored(strength, image))[:, 0]
-        slack = suppression.SLACK * min(self.scale, 1)
-        thin: Tensor = formulas.peaks(torch, blurred, suppression.FLOOR, slack)
+        slack = thinning.SLACK * min(self.scale, 1)
+        thin: Tensor = formulas.peaks(torch, blurred, thinning.FLOOR, slack)
         return thin
 
     def _strength(self, levels: Tensor) -> Tensor:

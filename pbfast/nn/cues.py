@@ -5,11 +5,12 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from pbfast.backends import disc_filters, formulas
-from pbfast.boundaries.combine import baselines, learned
-from pbfast.boundaries.levels.planes import TONES
-from pbfast.boundaries.maps.vocabulary import Vocabulary
-from pbfast.boundaries.settings import Settings
-from pbfast.nn.layers import Constant, Filters, mirrored
+from pbfast.classic import baselines
+from pbfast.classic.settings import Settings
+from pbfast.classic.vocabulary import Vocabulary
+from pbfast.image.stretching import TONES
+from pbfast.learned import probabilities
+from pbfast.nn.operations import Constant, Filters, mirrored
 
 _HYSTERESIS_REACH = 48  # pixels along a chain; `pblite` follows it to its end
 
@@ -63,7 +64,7 @@ class Edges(nn.Module):
     def __init__(self, color_space: str) -> None:
         super().__init__()
         self.colors = Colors(color_space)
-        self.operators = Filters(learned.SOBEL)
+        self.operators = Filters(probabilities.SOBEL)
         self.for_sobel = Filters(baselines.derivatives(baselines.SOBEL_SIGMA))
         self.for_canny = Filters(baselines.derivatives(baselines.CANNY_SIGMA))
 

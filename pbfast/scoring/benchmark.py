@@ -6,8 +6,9 @@ from functools import partial
 
 import numpy as np
 
-from pbfast import backends, checks, images
-from pbfast.boundaries.combine import suppression
+from pbfast import backends, checks
+from pbfast.image import reading
+from pbfast.lines import thinning
 from pbfast.scoring import cost, metrics
 from pbfast.scoring._matching import count
 from pbfast.scoring.truth import Truth, annotators, named, paired
@@ -17,7 +18,7 @@ _GREATEST_TOLERANCE = 0.1
 
 
 def score(
-    maps: Iterable[images.Image],
+    maps: Iterable[reading.Image],
     truths: Iterable[Truth],
     *,
     thresholds: int = 99,
@@ -54,15 +55,15 @@ def score(
     def count_one(index: int, scale: int | None = None) -> None:
         given, truth = pairs[index]
         with named(given, index):
-            stored = images.map_pixels(given, "boundary")
-            scale = scale or images.map_scale(stored, "boundary")
+            stored = reading.map_pixels(given, "boundary")
+            scale = scale or reading.map_scale(stored, "boundary")
             if stored.dtype.kind == "u" and stored.itemsize == 2:
                 scales_in_16_bits[index] = scale
-            pb = images.in_unit_range(stored, scale)
+            pb = reading.in_unit_range(stored, scale)
             if np.mean(pb > 0.5) > 0.5:
                 raise ValueError("the map is mostly white; invert it, to white boundaries on black")
             if suppress:
-                pb = suppression.suppress(pb, replace(engine, threads=1))
+                pb = thinning.suppress(pb, replace(engine, threads=1))
             passed = levels.astype(np.float32).searchsorted(pb, "right")
             distance = tolerance * np.hypot(*pb.shape)
             drawn = annotators(truth, pb.shape, regions)

@@ -8,7 +8,8 @@ import numpy as np
 import PIL.Image
 from numpy.typing import NDArray
 
-from pbfast import decoding, images, matrices
+from pbfast.image import formats, reading
+from pbfast.image.formats import matrices
 from pbfast.scoring._matching import thin
 
 _VOID = 255
@@ -20,12 +21,12 @@ _SPECKS = 0.15  # the share of border pixels that may be unlike their neighbours
 _SAME_COLOR = 24  # levels by which JPEG may change a flat colour
 
 
-def borders(image: images.Image) -> NDArray[np.bool_]:
+def borders(image: reading.Image) -> NDArray[np.bool_]:
     down, across = _differences(cleaned(image))
     return thin(np.pad(down, [(0, 1), (0, 0)]) | np.pad(across, [(0, 0), (0, 1)]))
 
 
-def cleaned(image: images.Image) -> NDArray[Any]:
+def cleaned(image: reading.Image) -> NDArray[Any]:
     """`stored`, without a JPEG's noise, soft edges or a void rim."""
     labels = stored(image)
     if _is_blurred(labels):
@@ -34,17 +35,17 @@ def cleaned(image: images.Image) -> NDArray[Any]:
     return labels if void is None else _from_nearest(labels, void)
 
 
-def stored(image: images.Image) -> NDArray[Any]:
+def stored(image: reading.Image) -> NDArray[Any]:
     """(H, W, C). With a palette the indices are the labels, and no-data is a label too."""
-    values = images.stored_map(image)
+    values = reading.stored_map(image)
     indices = None
     if isinstance(image, str | os.PathLike) and Path(image).suffix.lower() not in matrices.SUFFIXES:
-        indices = decoding.first_page(image).indices
+        indices = formats.first_page(image).indices
     elif isinstance(image, PIL.Image.Image):
-        indices = decoding.from_pil(image).indices
+        indices = formats.from_pil(image).indices
     if isinstance(values, np.ma.MaskedArray):
         values = np.nan_to_num(values.data, nan=-1)
-    return np.asarray(images.pixels(values if indices is None else indices, name="the label map"))
+    return np.asarray(reading.pixels(values if indices is None else indices, name="the label map"))
 
 
 def _differences(labels: NDArray[Any]) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:

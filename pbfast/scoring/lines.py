@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pbfast import images
+from pbfast.image import reading
 from pbfast.scoring._matching import thin
 
 _WIDEST_BRUSH = 10  # pixels
@@ -16,7 +16,7 @@ _RINGING = 0.12  # of the strongest line; fainter pixels may be a JPEG's noise
 _RINGING_REACH = 8  # pixels from a line
 
 
-def drawn(image: images.Image) -> NDArray[Any]:
+def drawn(image: reading.Image) -> NDArray[Any]:
     """(H, W): thin bool lines, or float32 shares of annotators if the image is their mean."""
     ink = _ink(image)
     if _annotator_count(ink) is not None or _has_faint_lines(ink):
@@ -52,12 +52,12 @@ def separated(drawing: NDArray[Any]) -> list[NDArray[np.bool_]]:
     return maps
 
 
-def _ink(image: images.Image) -> NDArray[np.float32]:
+def _ink(image: reading.Image) -> NDArray[np.float32]:
     """(H, W) in [0, 1]: how far each pixel is from the background, which may be white."""
-    pixels = images.map_pixels(image, "ground-truth")
+    pixels = reading.map_pixels(image, "ground-truth")
     high = float(pixels.max())
     is_count = 1 <= high <= _MOST_ANNOTATORS and pixels.min() >= 0
-    scale = high if is_count else images.map_scale(pixels, "ground-truth")
+    scale = high if is_count else reading.map_scale(pixels, "ground-truth")
     values = pixels / np.float32(scale)
     background = np.quantile(values[::3, ::3], 0.5, axis=(0, 1), method="lower")
     return np.asarray(np.abs(values - background).max(2), np.float32)

@@ -10,17 +10,18 @@ import numpy as np
 import PIL.Image
 from numpy.typing import NDArray
 
-from pbfast import images, matrices
 from pbfast.files import FilePath
+from pbfast.image import reading
+from pbfast.image.formats import matrices
 from pbfast.scoring import labels, lines
 
 # One annotator's map, their mean, a .mat file, a stack of maps, or a list of any of these.
-Truth = images.Image | Sequence[images.Image]
+Truth = reading.Image | Sequence[reading.Image]
 
 
 def paired(
-    given: Iterable[images.Image], truths: Iterable[Truth]
-) -> list[tuple[images.Image, Truth]]:
+    given: Iterable[reading.Image], truths: Iterable[Truth]
+) -> list[tuple[reading.Image, Truth]]:
     if isinstance(given, str | os.PathLike) or isinstance(truths, str | os.PathLike):
         raise ValueError("give lists, with an entry for each image, not a single path")
     given, truths = list(given), list(truths)
@@ -30,7 +31,7 @@ def paired(
 
 
 @contextmanager
-def named(image: images.Image, index: int) -> Iterator[None]:
+def named(image: reading.Image, index: int) -> Iterator[None]:
     """Say which image an error is about."""
     try:
         yield

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from pbfast.segmentation import _merging, _watershed
 from pbfast.segmentation.evidence import Evidence, Labels, Map, Picture
-from pbfast.segmentation.label_maps import colors_and_areas
+from pbfast.segmentation.measures import colors_and_areas
 
 # Rows: brightness, red against green, and yellow against blue. Black and white are 1 apart.
 _OPPONENTS = np.array([[1 / 3, 1 / 3, 1 / 3], [1, -1, 0], [0.5, 0.5, -1]], np.float32) / 255

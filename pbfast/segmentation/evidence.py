@@ -7,11 +7,12 @@ import numpy as np
 import PIL.Image
 from numpy.typing import NDArray
 
-from pbfast import arrays, images
+from pbfast import arrays
 from pbfast.arrays import Array
-from pbfast.boundaries.levels.planes import eight_bit
-from pbfast.boundaries.pipeline import unthinned
+from pbfast.detector import unthinned
 from pbfast.files import FilePath
+from pbfast.image import reading
+from pbfast.image.stretching import eight_bit
 
 Labels = NDArray[np.int32]
 Map = NDArray[np.float32]
@@ -35,7 +36,7 @@ class Evidence:
 
 
 def gather(
-    image: images.Image | None, boundaries: images.Image | None, options: dict[str, Any]
+    image: reading.Image | None, boundaries: reading.Image | None, options: dict[str, Any]
 ) -> list[Evidence]:
     """The evidence for a picture, or for each picture of a batch."""
     check_options(options)
@@ -53,16 +54,16 @@ def check_options(options: dict[str, Any]) -> None:
 
 
 def _own_map(
-    image: images.Image | None, boundaries: images.Image, bgr: bool = False, **unused: Any
+    image: reading.Image | None, boundaries: reading.Image, bgr: bool = False, **unused: Any
 ) -> Evidence:
     if unused:
         raise ValueError(f"with your own boundary map nothing is detected: leave out {min(unused)}")
-    strength = images.strength(boundaries, "boundary")
+    strength = reading.strength(boundaries, "boundary")
     if np.mean(strength > 0.5) > 0.5:
         raise ValueError("the boundary map is mostly white; invert it, to white lines on black")
     if image is None:
         return Evidence(strength, None, "user")
-    picture = eight_bit(images.pixels(image, bgr))
+    picture = eight_bit(reading.pixels(image, bgr))
     (map_height, map_width), (height, width) = strength.shape, picture.shape[:2]
     # Networks often round a map's sides to a multiple of 64.
     if not 0.85 < (map_height / height) / (map_width / width) < 1 / 0.85:
@@ -81,7 +82,7 @@ def labels_like(image: Array, labels: list[Labels]) -> Array:
     return arrays.to_device_of(image, np.stack(labels) if is_batch(image) else labels[0])
 
 
-def _detected(image: images.Image, options: dict[str, Any]) -> Evidence:
+def _detected(image: reading.Image, options: dict[str, Any]) -> Evidence:
     found = unthinned(image, **options)
     is_classic = options.get("combine") == "classic"
     evidence = Evidence(found.strength, found.levels, "classic" if is_classic else "learned")

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pbfast import images, matrices
+from pbfast.image import reading
+from pbfast.image.formats import matrices
 from pbfast.scoring.labels import cleaned, stored
 from pbfast.segmentation.evidence import Labels
 from pbfast.segmentation.merging import Hierarchy
@@ -21,7 +22,7 @@ def segmentation(given: Any) -> Hierarchy | Labels:
     return numbered(given)
 
 
-def numbered(label_map: images.Image) -> Labels:
+def numbered(label_map: reading.Image) -> Labels:
     """A map's values or colours, numbered from 0 without gaps."""
     return _numbered(stored(label_map))
 

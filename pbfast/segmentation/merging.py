@@ -12,8 +12,9 @@ from typing import Any, overload
 import numpy as np
 from numpy.typing import NDArray
 
-from pbfast import checks, images
+from pbfast import checks
 from pbfast.arrays import Array
+from pbfast.image import reading
 from pbfast.segmentation._merging import regions_after, relabelled
 from pbfast.segmentation.basins import find_basins
 from pbfast.segmentation.evidence import (
@@ -100,14 +101,14 @@ class Hierarchy:
 
 @overload
 def hierarchy(
-    image: NoBatch = None, *, boundaries: images.Image | None = None, **options: Any
+    image: NoBatch = None, *, boundaries: reading.Image | None = None, **options: Any
 ) -> Hierarchy: ...
 @overload
 def hierarchy(
-    image: images.Image, *, boundaries: images.Image | None = None, **options: Any
+    image: reading.Image, *, boundaries: reading.Image | None = None, **options: Any
 ) -> Any: ...
 def hierarchy(
-    image: images.Image | None = None, *, boundaries: images.Image | None = None, **options: Any
+    image: reading.Image | None = None, *, boundaries: reading.Image | None = None, **options: Any
 ) -> Any:
     """The `Hierarchy` of an image's regions, to cut at several levels; for a batch, a list.
 
@@ -118,11 +119,11 @@ def hierarchy(
 
 
 def regions(
-    image: images.Image | None = None,
+    image: reading.Image | None = None,
     n: int | None = None,
     *,
     level: float | None = None,
-    boundaries: images.Image | None = None,
+    boundaries: reading.Image | None = None,
     **options: Any,
 ) -> Array:
     """An image's regions, as int32 (H, W) labels from 0. Each region is 4-connected.
@@ -142,10 +143,10 @@ def regions(
 
 
 def superpixels(
-    image: images.Image | None = None,
+    image: reading.Image | None = None,
     n: int = 200,
     *,
-    boundaries: images.Image | None = None,
+    boundaries: reading.Image | None = None,
     **options: Any,
 ) -> Array:
     """Exactly `n` pieces of similar size that keep within an image's regions.

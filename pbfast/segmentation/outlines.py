@@ -7,11 +7,12 @@ from typing import Any, overload
 import numpy as np
 from numpy.typing import NDArray
 
-from pbfast import arrays, backends, checks, images
-from pbfast.boundaries.combine.suppression import suppress
-from pbfast.boundaries.levels.planes import eight_bit
-from pbfast.boundaries.options import pblite_options
-from pbfast.boundaries.pipeline import pblite
+from pbfast import arrays, backends, checks
+from pbfast.detector import pblite
+from pbfast.detector_options import pblite_options
+from pbfast.image import reading
+from pbfast.image.stretching import eight_bit
+from pbfast.lines.thinning import suppress
 from pbfast.scoring._matching import thin
 from pbfast.segmentation._linking import link
 from pbfast.segmentation.basins import resampled
@@ -57,22 +58,22 @@ def outlines(
     image: NoBatch = None,
     *,
     threshold: float | None = None,
-    boundaries: images.Image | None = None,
+    boundaries: reading.Image | None = None,
     **options: Any,
 ) -> Outlines: ...
 @overload
 def outlines(
-    image: images.Image,
+    image: reading.Image,
     *,
     threshold: float | None = None,
-    boundaries: images.Image | None = None,
+    boundaries: reading.Image | None = None,
     **options: Any,
 ) -> Any: ...
 def outlines(
-    image: images.Image | None = None,
+    image: reading.Image | None = None,
     *,
     threshold: float | None = None,
-    boundaries: images.Image | None = None,
+    boundaries: reading.Image | None = None,
     **options: Any,
 ) -> Any:
     """An image's boundaries as `Outlines`, polylines with sub-pixel points; for a batch, a list.
@@ -97,7 +98,7 @@ def outlines(
     if threshold is None:
         threshold = pblite_options(image, **options).threshold
     maps = arrays.on_host(pblite(image, **options))
-    pixels = images.pixels(image, options.get("bgr", False), batches=True)
+    pixels = reading.pixels(image, options.get("bgr", False), batches=True)
     pictures = arrays.on_host(eight_bit(pixels))
     if is_batch(image):
         return [traced(pb, picture, threshold) for pb, picture in zip(maps, pictures, strict=True)]

@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pbfast import checks, images
+from pbfast import checks
+from pbfast.image import reading
 from pbfast.scoring.truth import Truth, named, paired
 from pbfast.segmentation import label_files
 from pbfast.segmentation.evidence import Labels
-from pbfast.segmentation.label_maps import borders
+from pbfast.segmentation.measures import borders
 from pbfast.segmentation.merging import Hierarchy
 
 _Doubles = NDArray[np.float64]
@@ -76,7 +77,7 @@ def score_regions(
 
 
 def score_superpixels(
-    labels: Iterable[images.Image], truths: Iterable[Truth], *, distance: int = 2
+    labels: Iterable[reading.Image], truths: Iterable[Truth], *, distance: int = 2
 ) -> SuperpixelScore:
     """Score label maps as superpixels. Each value is a mean over annotators, then over images.
 

@@ -7,8 +7,7 @@ from strategies import blobs, rngs, shapes
 
 from pbfast import arrays, backends
 from pbfast.backends.protocol import SpectralBank
-from pbfast.boundaries import gradients
-from pbfast.boundaries.bank import convolution
+from pbfast.classic import convolution, gradients
 
 SPECIFICATION = backends.choose("numpy")
 FROM_THE_IMAGE = {"label_responses": (0, 2), "nearest": (0, 1)}  # else the first

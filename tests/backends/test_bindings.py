@@ -13,8 +13,7 @@ from networks import random_inputs, random_network
 import pbfast
 from pbfast.backends.inference.native import NativeNetwork
 from pbfast.backends.protocol import SpectralBank
-from pbfast.boundaries import gradients
-from pbfast.boundaries.bank import convolution
+from pbfast.classic import convolution, gradients
 
 
 def valid_calls():

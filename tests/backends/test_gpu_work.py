@@ -15,7 +15,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 import pbfast
 from pbfast import arrays, backends
 from pbfast.backends import torch as torch_backend
-from pbfast.boundaries.maps.clustering import fit_centres, fit_side_by_side
+from pbfast.classic.clustering import fit_centres, fit_side_by_side
 
 
 @pytest.fixture

@@ -12,7 +12,7 @@ from strategies import rngs
 
 from pbfast import arrays, backends
 from pbfast.backends.inference import streaming
-from pbfast.convnet.layers import Architecture, Input, Layer
+from pbfast.convnet.architecture import Architecture, Input, Layer
 
 SPECIFICATION = backends.choose("numpy")
 sizes = st.tuples(st.integers(1, 70), st.integers(1, 150))

@@ -1,4 +1,4 @@
-from pbfast.figures.network import diagram
+from pbfast.figures.diagram import diagram
 
 
 def test_a_stage_has_its_whole_name_or_a_mark_where_it_is_cut():

@@ -17,7 +17,7 @@ from pbfast.classify import pretrained, probe, stages
 from pbfast.classify.classifier import Classifier
 from pbfast.classify.data import pictures, to_float
 from pbfast.classify.data.sources import read_data
-from pbfast.exporting.classifier import exported
+from pbfast.exporting.classifiers import exported
 
 VIT, RESNET = "test_vit.r160_in1k", "test_resnet.r160_in1k"
 

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from outputs import as_shown
 
 import pbfast
-from pbfast import images
 from pbfast.batch import display
+from pbfast.image import reading
 
 
 @given(st.floats(0.01, 0.99))
@@ -58,5 +58,5 @@ def test_the_thin_map_is_read_back_from_wide_lines(run, save, photo, monkeypatch
     save("a.png")
     run("detect a.png -o out")
     path = Path("out/a.png").rename("renamed.png")
-    thin = 255 * images.strength(path, "boundary")
+    thin = 255 * reading.strength(path, "boundary")
     np.testing.assert_allclose(thin, as_shown(pbfast.pblite(photo)), atol=2)

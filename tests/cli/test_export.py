@@ -16,7 +16,7 @@ from runtimes import RUNTIMES
 import pbfast
 from pbfast import cli
 from pbfast.classify.data import pictures
-from pbfast.exporting.classifier import _classified
+from pbfast.exporting.classifiers import _classified
 from pbfast.exporting.resizing import ResizingByProducts
 
 

@@ -11,7 +11,7 @@ from scipy.io import savemat
 from scipy.sparse import csc_array
 
 import pbfast
-from pbfast.scoring.folders import pairs
+from pbfast.scoring.pairing import pairs
 from pbfast.scoring.truth import annotators_mean, boundaries
 
 Y, X = np.mgrid[:300, :300]

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pbfast.convnet.layers import Input, Layer
+from pbfast.convnet.architecture import Input, Layer
 from pbfast.convnet.network import Floats, Network, zero_of
 
 BLOCK = 16  # outputs

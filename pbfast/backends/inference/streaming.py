@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 
 from pbfast.backends.inference.packing import PackedLayer, packed
 from pbfast.backends.protocol import Floats, Indices, NetworkInput
-from pbfast.convnet.layers import MAX_SPAN, MAX_STEP, Architecture
+from pbfast.convnet.architecture import MAX_SPAN, MAX_STEP, Architecture
 from pbfast.convnet.network import Network
 
 MARGIN = MAX_SPAN // 2  # cells of zeros at both ends of a ring's rows

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from pbfast import arrays
 from pbfast.arrays import Array
 from pbfast.backends.protocol import PreparedNetwork, Source
-from pbfast.convnet.layers import MAX_STEP, Architecture
+from pbfast.convnet.architecture import MAX_STEP, Architecture
 
 
 class _Span(NamedTuple):

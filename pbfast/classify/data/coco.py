@@ -10,11 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from pbfast import decoding
 from pbfast.classify.data import splits
 from pbfast.classify.data.pictures import Picture
 from pbfast.classify.data.scenes import Objects, Scene, box_mask
 from pbfast.extensions import require
+from pbfast.image import formats
 
 _FARTHEST = 10  # a polygon's corner, divided by the image's longer side
 
@@ -80,7 +80,7 @@ def _image_path(root: Path, file: Path, name: str) -> Path:
 def _objects(
     file: Path, annotations: list[tuple[Any, str]], shape: tuple[int, int], _: Picture
 ) -> Objects:
-    decoding.check_size(*shape, f"an image in {file}")
+    formats.check_size(*shape, f"an image in {file}")
     for annotation, name in annotations:
         try:
             mask = _mask(annotation, shape)

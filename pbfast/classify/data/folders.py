@@ -10,9 +10,10 @@ from typing import NamedTuple
 import numpy as np
 import PIL.Image
 
-from pbfast import decoding, files, images
+from pbfast import files
 from pbfast.classify.data import Data, Subset, masks, pictures, splits
 from pbfast.classify.data.pictures import Example
+from pbfast.image import formats, reading
 
 _MEASURED_IMAGES = 50  # their median side decides the default size
 _MIN_THREADED_SIDE = 100  # decoding smaller files is mostly Python
@@ -47,7 +48,7 @@ def read(root: Path, size_for: Callable[[float], int], with_masks: bool, thread_
     labels = {name: label for label, name in enumerate(classes)}
 
     def example(listing: _Listing, path: Path) -> Example:
-        pixels = images.pixels(path, name=str(path))
+        pixels = reading.pixels(path, name=str(path))
         mask = listing.finder.find(path, pixels) if listing.finder else None
         mask = None if mask is None else pictures.resized_mask(mask, size)
         return Example(pictures.resized(pixels, size), labels[listing.classes[path]], mask)
@@ -103,7 +104,7 @@ def _splits(root: Path) -> dict[str, Path]:
 
 def _listing(folder: Path, with_masks: bool) -> _Listing:
     top = folder / "images" if _subfolders(folder / "images") else folder
-    paths = files.under(top, decoding.suffixes())
+    paths = files.under(top, formats.suffixes())
     if not paths:
         raise ValueError(f"no images in {top}: the data needs train/<class>/* or <class>/*")
     if stray := [path for path in paths if path.parent == top]:
@@ -137,7 +138,7 @@ def _masks_among(paths: list[Path], top: Path) -> set[Path]:
 
 
 def _longer_side(path: Path) -> int:
-    header = decoding.header(path)
+    header = formats.header(path)
     return max(header.height, header.width)
 
 

@@ -7,10 +7,11 @@ from pathlib import Path
 import numpy as np
 from scipy import ndimage
 
-from pbfast import decoding, files
+from pbfast import files
 from pbfast.classify.data import masks, splits
 from pbfast.classify.data.pictures import Picture
 from pbfast.classify.data.scenes import MIN_PIXELS, Objects, Scene
+from pbfast.image import formats
 
 _VOID = 255  # marks pixels without a label, unless it is asked for
 
@@ -31,15 +32,15 @@ def read(root: Path, names: dict[int, str]) -> list[Scene]:
         if split != "train" and not (folder / "labels").is_dir():
             files.log.warning("passed over %s: it has no labels", folder)
             continue
-        maps = files.ByStem(folder / "labels", decoding.suffixes())
-        for image in files.under(folder / "images", decoding.suffixes()):
+        maps = files.ByStem(folder / "labels", formats.suffixes())
+        for image in files.under(folder / "images", formats.suffixes()):
             scenes.append(Scene(image, split, partial(_regions, maps, image, names)))
     return scenes
 
 
 def _regions(maps: files.ByStem, image: Path, names: dict[int, str], pixels: Picture) -> Objects:
     path = maps.one(image.stem, image)
-    page = decoding.first_page(path)
+    page = formats.first_page(path)
     values, indices = np.asarray(page.values), page.indices
     if indices is None and values.shape[2] > 2 and np.ptp(values[..., :3], axis=2).any():
         raise ValueError(f"{path} is in colour; a label map holds a number for each pixel")

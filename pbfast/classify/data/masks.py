@@ -10,10 +10,11 @@ import numpy as np
 import PIL.Image
 from numpy.typing import NDArray
 
-from pbfast import decoding, files
+from pbfast import files
 from pbfast.classify.data.pictures import Picture
-from pbfast.decoding import pillow
-from pbfast.decoding.pages import upright
+from pbfast.image import formats
+from pbfast.image.formats import pillow
+from pbfast.image.formats.pages import upright
 
 _MASK_NAME = re.compile(r"(.+)[-_.]mask([-_]\d+)?", re.IGNORECASE)  # x_mask, x_mask_1
 _MAX_HARD_LEVELS = 8  # a mask with more levels, up to white, has soft edges
@@ -39,7 +40,7 @@ class MaskFinder:
 
     @classmethod
     def in_folder(cls, folder: Path) -> "MaskFinder":
-        return cls(folder, files.under(folder, decoding.suffixes()))
+        return cls(folder, files.under(folder, formats.suffixes()))
 
     def find(self, image: Path, pixels: Picture) -> Picture | None:
         parents = image.parent.parts
@@ -106,7 +107,7 @@ def _read(path: Path, image: Path, pixels: Picture) -> Picture:
 
 def _object_of(path: Path) -> NDArray[np.bool_]:
     """What is not black, or not transparent."""
-    page = decoding.first_page(path)
+    page = formats.first_page(path)
     values, indices = np.asarray(page.values), page.indices
     if values.shape[2] in (2, 4):
         alpha = values[..., -1:]

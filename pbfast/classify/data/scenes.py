@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pbfast import files, images
+from pbfast import files
 from pbfast.classify.data import Data, masks, pictures, splits
 from pbfast.classify.data.pictures import Example, Picture
+from pbfast.image import reading
 
 DEFAULT_SIZE = 48
 MIN_PIXELS = 150  # of an object
@@ -68,7 +69,7 @@ def box_mask(shape: tuple[int, ...], corners: Sequence[float]) -> Picture:
 
 
 def _crops(scene: Scene, wanted: Sequence[str], size: int) -> list[_Crop]:
-    pixels = images.pixels(scene.image, name=str(scene.image))
+    pixels = reading.pixels(scene.image, name=str(scene.image))
     crops = []
     for mask, name in scene.objects(pixels):
         if mask.shape != pixels.shape[:2]:

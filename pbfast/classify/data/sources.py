@@ -4,11 +4,12 @@ import warnings
 from collections.abc import Sequence
 from pathlib import Path
 
-from pbfast import checks, decoding, threads
+from pbfast import checks, threads
 from pbfast.classify import pretrained
 from pbfast.classify.data import Data, cifar, coco, folders, label_maps, scenes, splits, voc, yolo
 from pbfast.classify.networks import MAX_SIZE, MIN_SIZE, NETWORKS
 from pbfast.files import FilePath
+from pbfast.image import formats
 
 _MAX_DEFAULT_SIZE = 64  # from scratch
 
@@ -82,7 +83,7 @@ def _has(folder: Path, pattern: str) -> bool:
 
 def _has_sidecars(folder: Path, suffix: str) -> bool:
     """Whether images lie in this very folder, or in its images/, beside their labels."""
-    image_suffixes = decoding.suffixes()
+    image_suffixes = formats.suffixes()
     paths = [*folder.glob("*"), *folder.glob("images/*")]
     images = (path for path in paths if path.suffix.lower() in image_suffixes)
     return any(path.with_suffix(suffix).exists() for path in images)

@@ -4,17 +4,18 @@ from functools import partial
 from pathlib import Path
 from xml.etree import ElementTree
 
-from pbfast import decoding, files
+from pbfast import files
 from pbfast.classify.data import splits
 from pbfast.classify.data.pictures import Picture
 from pbfast.classify.data.scenes import Objects, Scene, box_mask
+from pbfast.image import formats
 
 # Later lists take images from earlier ones.
 _LISTS = {"trainval": "train", "train": "train", "val": "validation", "test": "test"}
 
 
 def read(root: Path) -> list[Scene]:
-    paths = files.under(root, {*decoding.suffixes(), ".xml", ".txt"})
+    paths = files.under(root, {*formats.suffixes(), ".xml", ".txt"})
 
     def key(path: Path) -> tuple[str | None, str]:
         return splits.named_in(path.parent.relative_to(root)), path.stem
@@ -43,14 +44,14 @@ def _listed_splits(folder: Path) -> dict[str, str]:
 
 
 def _objects(xml: Path, object_map: Path | None, pixels: Picture) -> Objects:
-    numbers = decoding.first_page(object_map).indices if object_map else None
+    numbers = formats.first_page(object_map).indices if object_map else None
     try:
         content = ElementTree.parse(xml).getroot()
         height, width = (
             int(float(content.findtext(f"size/{x}") or 0)) for x in ("height", "width")
         )
         shape = (height, width) if height and width else pixels.shape[:2]
-        decoding.check_size(shape[0], shape[1], "its image")
+        formats.check_size(shape[0], shape[1], "its image")
         for number, element in enumerate(content.findall("object"), 1):
             name = _text(element, "name")
             if numbers is not None:

@@ -8,10 +8,11 @@ import numpy as np
 import PIL.Image
 import PIL.ImageDraw
 
-from pbfast import decoding, files
+from pbfast import files
 from pbfast.classify.data import splits
 from pbfast.classify.data.pictures import Picture
 from pbfast.classify.data.scenes import Objects, Scene, box_mask
+from pbfast.image import formats
 
 _NAME_LISTS = ".names", ".labels"
 _YAML = ".yaml", ".yml"
@@ -24,7 +25,7 @@ class _Config(NamedTuple):
 
 def read(root: Path) -> list[Scene]:
     """An image without a text file shows no object."""
-    image_suffixes = decoding.suffixes()
+    image_suffixes = formats.suffixes()
     paths = files.under(root, {*image_suffixes, ".txt", *_NAME_LISTS, *_YAML})
     config = _config(paths)
     known = set(paths)

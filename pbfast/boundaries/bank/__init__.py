@@ -1,1 +1,0 @@
-"""Step 1: the filter bank, and correlation with it."""

@@ -1,0 +1,66 @@
+"""Maps in NumPy's .npy and MATLAB's .mat files."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pbfast.files import FilePath
+from pbfast.image.formats import check_size
+
+SUFFIXES = {".npy", ".mat"}
+
+
+def read(path: FilePath) -> NDArray[Any]:
+    if Path(path).suffix.lower() == ".mat":
+        return only_matrix(variables(path), path)
+    with _opened(path, "a NumPy file") as file:
+        return np.lib.format.read_array(file)
+
+
+def variables(path: FilePath) -> dict[str, Any]:
+    """Those of a .mat file. Cells and structures are arrays, as SciPy gives them."""
+    from scipy.io import loadmat, matlab
+
+    with _opened(path, "a BSDS file or MATLAB matrix that can be read") as file:
+        if matlab.matfile_version(file)[0] == 2:
+            raise ValueError("it is in MATLAB's format 7.3; save it with -v7")
+        found = loadmat(file)
+    return {name: full(value) for name, value in found.items() if not name.startswith("__")}
+
+
+def full(value: Any) -> Any:
+    """A sparse matrix as an array, and any other value as it is."""
+    from scipy.sparse import issparse
+
+    if not issparse(value):
+        return value
+    check_size(*value.shape)
+    return value.toarray()
+
+
+def only_matrix(found: dict[str, Any], path: FilePath) -> NDArray[Any]:
+    """The one variable that can be a map, whatever its name."""
+    maps = {
+        name: value
+        for name, value in found.items()
+        if value.dtype.kind in "biuf" and min(value.shape[:2]) > 1
+    }
+    if len(maps) != 1:
+        names = ", ".join(maps) or "none"
+        raise ValueError(f"{path} must hold one matrix, but has {names}")
+    ((name, matrix),) = maps.items()
+    # BSDS's hierarchies have a row and a column between each two pixels, and around all.
+    return np.asarray(matrix[2::2, 2::2] if name == "ucm2" else matrix)
+
+
+@contextmanager
+def _opened(path: FilePath, kind: str) -> Iterator[BinaryIO]:
+    with Path(path).open("rb") as file:
+        try:
+            yield file
+        except Exception as error:  # SciPy raises a dozen types for damaged files
+            raise ValueError(f"{path} is not {kind}: {error}") from error

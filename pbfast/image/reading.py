@@ -1,0 +1,167 @@
+"""Images as users hold them (arrays, PIL images, files), as arrays of what a viewer shows."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import PIL.Image
+from numpy.typing import ArrayLike, NDArray
+
+from pbfast import arrays, checks, files
+from pbfast.arrays import Array
+from pbfast.files import FilePath
+from pbfast.image import formats, no_data
+from pbfast.image.formats import matrices, wide_lines
+from pbfast.image.transparency import flatten
+
+Image = ArrayLike | PIL.Image.Image | FilePath
+
+_CHANNEL_COUNTS = (1, 3, 4)
+_ROUNDING = 1e-3
+
+
+def read_image(path: FilePath, page: int | None = None) -> NDArray[Any]:
+    """A file as an RGB (H, W, 3) or grey (H, W) array, at its own depth and upright.
+
+    Transparent parts get a shade that stands out from the rest. A GeoTIFF with no-data gives a
+    masked array. A file with several pages or frames needs `page`, counted from 0.
+    """
+    return _shown(formats.one_page(path, page))
+
+
+def pages(path: FilePath) -> Iterator[NDArray[Any]]:
+    """`read_image` of each page, in one pass through the file."""
+    for page in formats.all_pages(path):
+        yield _shown(page)
+
+
+class Maps:
+    """A user's own maps for images: one file, or a folder of files named as the images are."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._folder = files.ByStem(path, map_suffixes()) if path.is_dir() else None
+
+    def of(self, image: Path) -> Path:
+        return self._folder.one(image.stem, image) if self._folder else self._path
+
+
+def map_suffixes() -> set[str]:
+    return formats.suffixes() | matrices.SUFFIXES
+
+
+def pixels(
+    image: Image, bgr: bool = False, name: str = "the image", batches: bool = False
+) -> Array:
+    """(H, W, 1) or RGB (H, W, 3), a view of the input wherever that will do.
+
+    Pixels that are marked as no-data are filled from their surroundings. With `batches`, a tensor
+    stays one, and may be a batch; its values are left to be checked later.
+    """
+    return _pixels_and_marks(image, bgr, name, batches)[0]
+
+
+def pixels_and_no_data(image: Image, bgr: bool = False) -> tuple[Array, Array | None]:
+    """`pixels` with `batches`, and the (..., H, W) mask of no-data, marked or not, if any."""
+    array, marked = _pixels_and_marks(image, bgr, "the image", batches=True)
+    return (array, marked) if marked is not None else no_data.without_borders(array)
+
+
+def strength(image: Image, name: str) -> NDArray[np.float32]:
+    """A map of 0 to 1, 0 to 255 or 0 to 65535 as float32 (H, W) in [0, 1]."""
+    array = map_pixels(image, name)
+    return in_unit_range(array, map_scale(array, name))
+
+
+def map_pixels(image: Image, name: str) -> NDArray[Any]:
+    """`pixels` of a map, from an image or a .npy or .mat file. No-data is 0."""
+    stored = stored_map(image)
+    if isinstance(stored, np.ma.MaskedArray):
+        stored = stored.filled(0)
+    return np.asarray(pixels(stored, name=f"the {name} map"))
+
+
+def stored_map(image: Image) -> Any:
+    """The array that a map's file holds. Anything else is returned as it is."""
+    if not isinstance(image, str | os.PathLike):
+        return image
+    if Path(image).suffix.lower() in matrices.SUFFIXES:
+        return matrices.read(image)
+    return wide_lines.thin_map(read_image(image), Path(image))
+
+
+def map_scale(values: NDArray[Any], name: str) -> int:
+    """Like `full_scale`, but by the values alone: a map of 0 to 255 may be held in 16 bits."""
+    ends = np.array([values.min(), values.max()], float if values.dtype.kind == "f" else int)
+    return full_scale(ends, f"the {name} map")
+
+
+def in_unit_range(array: NDArray[Any], scale: int) -> NDArray[np.float32]:
+    """(H, W) from a map's pixels and the value of white."""
+    return np.ascontiguousarray(array.max(2) / np.float32(scale), np.float32).clip(0, 1)
+
+
+def full_scale(array: NDArray[Any], name: str) -> int:
+    """The value of white: 1, 255 or 65535."""
+    low, high = float(array.min()), float(array.max())
+    unit = high <= 1 + _ROUNDING
+    # A few units of floating point are neither scale, and dividing by 255 would blank the picture.
+    if low < -_ROUNDING or high > 65535 or (array.dtype.kind == "f" and not unit and high < 16):
+        raise ValueError(f"{name} must lie in 0-1, 0-255 or 0-65535, not {low:g} to {high:g}")
+    if unit:
+        return 1
+    return 255 if high <= 255 * (1 + _ROUNDING) and array.dtype.str[1:] != "u2" else 65535
+
+
+def _shown(page: formats.Page) -> NDArray[Any]:
+    values = np.asarray(page.values)
+    if values.shape[2] % 2 == 0:
+        values = np.ascontiguousarray(flatten(values))
+    if isinstance(page.values, np.ma.MaskedArray):
+        values = np.ma.MaskedArray(values, np.ma.getmaskarray(page.values)[..., : values.shape[2]])
+    return values[..., 0] if values.shape[2] == 1 else values
+
+
+def _pixels_and_marks(
+    image: Image, bgr: bool, name: str, batches: bool
+) -> tuple[Array, NDArray[np.bool_] | None]:
+    if isinstance(image, str | os.PathLike):
+        image, bgr = read_image(image), False
+    elif isinstance(image, PIL.Image.Image):
+        image, bgr = _shown(formats.from_pil(image)), False
+    dimensions = [2, 3, 4] if batches and arrays.is_tensor(image) else [2, 3]
+    array = _channels_last(checks.real_array(image, name, dimensions), name)
+    formats.check_size(array.shape[-3], array.shape[-2], name)
+    xp, missing = arrays.namespace(array), None
+    if isinstance(image, np.ma.MaskedArray):
+        marked = formats.missing_pixels(np.atleast_3d(np.ma.getmaskarray(image)), array.dtype)
+        if marked.any():
+            array, missing = no_data.filled(array, marked), marked
+    has_alpha = array.shape[-1] == 4
+    if arrays.is_floating(array) and (has_alpha or not batches):
+        checks.extent(array, name)
+    if has_alpha and array.ndim == 3:
+        array = flatten(array)
+    elif has_alpha:
+        array = xp.stack([flatten(picture) for picture in array])
+    if bgr:
+        array = xp.flip(array, axis=-1)
+    return (array if batches else arrays.on_host(array)), missing
+
+
+def _channels_last(given: Array, name: str) -> Array:
+    """A tensor has its channels first, unless only its last axis can be them, as in ComfyUI."""
+    if given.ndim == 2:
+        return given[..., None]
+    tensor = arrays.is_tensor(given)
+    if tensor and given.shape[-3] in _CHANNEL_COUNTS:
+        return given.movedim(-3, -1)
+    if given.shape[-1] in _CHANNEL_COUNTS:
+        return given
+    form = "(channels, H, W)" if tensor else "(H, W, channels)"
+    raise ValueError(
+        f"{name} must be (H, W) or {form} with 1, 3 or 4 channels, "
+        f"not {given.shape[-3 if tensor else -1]} channels in shape {tuple(given.shape)}"
+    )

@@ -1,0 +1,1 @@
+"""What fitting the detector and training classifiers share."""
