@@ -19,12 +19,12 @@ import numpy as np
 import torch
 
 import pbfast
-from pbfast.classify import backgrounds
 from pbfast.classify.data import folders, pictures, to_float
 from pbfast.classify.data.sources import read_data
-from pbfast.classify.methods import DEFAULT, METHODS
-from pbfast.classify.runs import RunWriter, named_runs
-from pbfast.classify.tables import table
+from pbfast.classify.runs.run import RunWriter, named_runs
+from pbfast.classify.runs.tables import table
+from pbfast.classify.training import backgrounds
+from pbfast.classify.training.methods import DEFAULT, METHODS
 
 SIZE = 32
 ETH80_SIZE = 96  # of its files

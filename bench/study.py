@@ -15,8 +15,8 @@ from typing import NamedTuple
 
 import pbfast
 from pbfast.classify.data.sources import read_data
-from pbfast.classify.networks import NETWORKS
-from pbfast.classify.runs import RunWriter
+from pbfast.classify.models.networks import NETWORKS
+from pbfast.classify.runs.run import RunWriter
 
 
 class Row(NamedTuple):

@@ -47,7 +47,7 @@ def _detector(weights: str | None, vocabulary: Path | None) -> bytes:
 
 
 def _classifier(run: Path) -> bytes:
-    from pbfast.classify.runs import open_run
+    from pbfast.classify.runs.run import open_run
     from pbfast.exporting import classifiers
 
     return classifiers.exported(open_run(run).classifier(device="cpu"))

@@ -27,8 +27,8 @@ def predict(
 
     Example: pbfast predict runs/fastnet photos/ > labels.csv
     """
-    from pbfast.classify import inference
-    from pbfast.classify.runs import open_run
+    from pbfast.classify.runs import prediction
+    from pbfast.classify.runs.run import open_run
 
     failures: list[object] = []
 
@@ -37,10 +37,10 @@ def predict(
         output.complain(problem)
 
     classifier = open_run(run).classifier(None, device)
-    paths = inference.list_images(inputs, fail)
+    paths = prediction.list_images(inputs, fail)
     table = csv.writer(sys.stdout, lineterminator="\n")
     table.writerow(["path", "label", "confidence"])
-    results = inference.predictions(classifier, paths)
+    results = prediction.predictions(classifier, paths)
     for result in tqdm(results, total=len(paths), disable=sys.stdout.isatty() or None, leave=False):
         if isinstance(result, Exception):
             fail(result)
@@ -69,8 +69,8 @@ def report(
 
     Example: pbfast report runs/* -o report/
     """
-    from pbfast.classify import reporting, tables
-    from pbfast.classify.runs import named_runs
+    from pbfast.classify.runs import reporting, tables
+    from pbfast.classify.runs.run import named_runs
 
     page = reporting.report(runs, out, format=format)
     print(f"{tables.table(named_runs(runs))}\n\n{page}")
@@ -95,8 +95,8 @@ def gradcam(
 
     Example: pbfast gradcam runs/standard runs/split --images photos/ --masks masks/ -o cams/
     """
-    from pbfast.classify import inspection, side_by_side
-    from pbfast.classify.runs import named_runs
+    from pbfast.classify.inspection import heat_maps, side_by_side
+    from pbfast.classify.runs.run import named_runs
 
     runs, inputs = _runs_and_images(arguments)
     figures = side_by_side.save_figures(
@@ -105,7 +105,7 @@ def gradcam(
     output.figures(figures, out)
     if masks:
         for name, run in named_runs(runs).items():
-            found = inspection.background_bias(run, inputs, masks, layer=layer, device=device)
+            found = heat_maps.background_bias(run, inputs, masks, layer=layer, device=device)
             shares = (f"{what.replace('_', ' ')} {share:.1f}%" for what, share in found.items())
             print(f"{name}: {', '.join(shares)}")
 

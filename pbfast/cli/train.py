@@ -10,7 +10,7 @@ import pbfast
 from pbfast.cli import options
 
 if TYPE_CHECKING:
-    from pbfast.classify.runs import Run
+    from pbfast.classify.runs.run import Run
 
 RunFolder = Annotated[Path, Option("--out", "-o", metavar="RUN", help="The run folder.")]
 Epochs = Annotated[int | None, Option(help="By default, as suits the recipe and the data.")]
@@ -125,7 +125,7 @@ def _arguments(given: dict[str, Any]) -> dict[str, Any]:
 
 
 def _announce(run: "Run") -> None:
-    from pbfast.classify import tables
+    from pbfast.classify.runs import tables
 
     if os.environ.get("RANK", "0") == "0":
         print(tables.outcome(run))

@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from pbfast.backends.formulas import luma
-from pbfast.classify.classifier import Classifier
+from pbfast.classify.models.classifier import Classifier
 from pbfast.exporting import graphs
 
 

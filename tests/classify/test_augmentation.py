@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from strategies import rngs
 
-from pbfast.classify import augmentation, backgrounds
 from pbfast.classify.data import to_float
+from pbfast.classify.training import augmentation, backgrounds
 
 
 def stored(rng, count, size, channels=3):

@@ -8,7 +8,7 @@ from torch import nn
 from torch.utils.flop_counter import FlopCounterMode
 
 import pbfast
-from pbfast.classify import cpu_convolution
+from pbfast.classify.models import cpu_convolution
 
 
 def quickened(network):

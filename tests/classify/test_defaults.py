@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 from strategies import rngs
 
 import pbfast
-from pbfast.classify import augmentation, calibration
 from pbfast.classify.data import Data, Subset, pictures
-from pbfast.classify.invariance import Judge
+from pbfast.classify.training import augmentation, calibration
+from pbfast.classify.training.invariance import Judge
 
 ORANGE, AMBER, WHITE = (200, 110, 40), (200, 135, 40), (230, 230, 230)
 GLYPHS = {

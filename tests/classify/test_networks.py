@@ -3,8 +3,8 @@ import torch
 from torch.nn import functional
 
 import pbfast
-from pbfast.classify.fastnet import Whitening
-from pbfast.classify.networks import NETWORKS
+from pbfast.classify.models.fastnet import Whitening
+from pbfast.classify.models.networks import NETWORKS
 
 # The study's counts. The others are sums over the layers: kernels, batch norms and the head.
 PARAMETERS = {

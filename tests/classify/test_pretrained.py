@@ -13,10 +13,11 @@ from sklearn.linear_model import LogisticRegression
 from torch import nn
 
 import pbfast
-from pbfast.classify import pretrained, probe, stages
-from pbfast.classify.classifier import Classifier
 from pbfast.classify.data import pictures, to_float
 from pbfast.classify.data.sources import read_data
+from pbfast.classify.models import pretrained
+from pbfast.classify.models.classifier import Classifier
+from pbfast.classify.training import probe, shared_steps
 from pbfast.exporting.classifiers import exported
 
 VIT, RESNET = "test_vit.r160_in1k", "test_resnet.r160_in1k"
@@ -106,7 +107,7 @@ def test_the_probe_is_scikit_learns_logistic_regression(trained):
 
 def test_a_users_trained_module_is_recognised_and_tuned_gently(trained, shapes_folder, tmp_path):
     for fresh in (*map(pbfast.network, ["fastnet", "simple", "vgg11"]), timm.create_model(VIT)):
-        assert not stages.is_pretrained(fresh)
+        assert not shared_steps.is_pretrained(fresh)
     own = pbfast.network("simple", 2)
     with torch.no_grad():  # neighbouring taps of trained kernels are alike
         for kernel in (p for p in own.parameters() if p.ndim == 4):

@@ -11,7 +11,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import pbfast
-from pbfast.classify import recipes, run_files, split_training
+from pbfast.classify.runs import run_files
+from pbfast.classify.training import recipes, split_training
 
 STORED = Path(__file__).parents[1] / "stored/0.3.0/run"
 

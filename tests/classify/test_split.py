@@ -7,8 +7,8 @@ import torch
 from torch import nn
 
 import pbfast
-from pbfast.classify import loop
 from pbfast.classify.data import to_float
+from pbfast.classify.training import loop
 
 
 def test_the_default_ignores_a_background_that_fools_standard_training(tmp_path, device):

@@ -9,8 +9,8 @@ from safetensors.torch import load_file
 from torch import nn
 
 import pbfast
-from pbfast.classify import recipes
 from pbfast.classify.data.sources import read_data
+from pbfast.classify.training import recipes
 
 
 def weights(run):

@@ -39,7 +39,7 @@ def tiny_networks(monkeypatch):
     def tiny(name, classes, size, with_weights):
         return pbfast.network("simple", classes, size)
 
-    monkeypatch.setattr("pbfast.classify.pretrained.network", tiny)
+    monkeypatch.setattr("pbfast.classify.models.pretrained.network", tiny)
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ from scipy import ndimage
 from pbfast import checks
 from pbfast.classify.data import Data, pictures
 from pbfast.classify.data.vehicles import VEHICLES, render
-from pbfast.classify.networks import MAX_SIZE, MIN_SIZE
+from pbfast.classify.models.networks import MAX_SIZE, MIN_SIZE
 
 _Doubles = NDArray[np.float64]
 

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from pbfast import checks, threads
-from pbfast.classify import pretrained
 from pbfast.classify.data import Data, cifar, coco, folders, label_maps, scenes, splits, voc, yolo
-from pbfast.classify.networks import MAX_SIZE, MIN_SIZE, NETWORKS
+from pbfast.classify.models import pretrained
+from pbfast.classify.models.networks import MAX_SIZE, MIN_SIZE, NETWORKS
 from pbfast.files import FilePath
 from pbfast.image import formats
 

@@ -10,10 +10,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from pbfast.classify.classifier import Classifier
 from pbfast.classify.data import Data, Subset, pictures, to_float
-from pbfast.classify.layers import capture_outputs, eval_mode
-from pbfast.classify.run_files import Row
+from pbfast.classify.models.activations import capture_outputs, eval_mode
+from pbfast.classify.models.classifier import Classifier
+from pbfast.classify.runs.run_files import Row
 from pbfast.image.stretching import for_display
 
 _TIMINGS = 15

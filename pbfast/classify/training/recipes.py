@@ -6,8 +6,8 @@ from typing import Any
 import torch
 from torch import nn
 
-from pbfast.classify import pretrained
-from pbfast.classify.settings import CUSTOM_MODEL, RunSettings
+from pbfast.classify.models import pretrained
+from pbfast.classify.runs.run_settings import CUSTOM_MODEL, RunSettings
 from pbfast.training.muon import Muon
 
 _ADAM_LR = 1e-3

@@ -12,14 +12,15 @@ from torch import Tensor, nn
 
 from pbfast import checks
 from pbfast.backends import devices
-from pbfast.classify import attention, value_range
-from pbfast.classify.classifier import Classifier
 from pbfast.classify.data import masks as mask_files
 from pbfast.classify.data import pictures
 from pbfast.classify.data.pictures import Picture
-from pbfast.classify.inference import Images, Prediction, list_images, read_input
-from pbfast.classify.runs import Run, open_run
-from pbfast.classify.settings import RunSettings
+from pbfast.classify.inspection import attention
+from pbfast.classify.models.classifier import Classifier
+from pbfast.classify.runs import trained_range
+from pbfast.classify.runs.prediction import Images, Prediction, list_images, read_input
+from pbfast.classify.runs.run import Run, open_run
+from pbfast.classify.runs.run_settings import RunSettings
 from pbfast.files import FilePath
 from pbfast.image import reading
 from pbfast.threads import chunks
@@ -74,7 +75,7 @@ def map_and_prediction(
 ) -> tuple[NDArray[np.float32], Prediction]:
     """One image's map at its own size, and its prediction. With a mask, for the masked image."""
     settings = classifier.settings
-    stored = pictures.stacked([value_range.as_input(pixels, classifier)], settings.channels)
+    stored = pictures.stacked([trained_range.as_input(pixels, classifier)], settings.channels)
     masks = None
     if mask is not None:
         masks = pictures.stacked(
@@ -112,7 +113,7 @@ def background_bias(
         mask = pictures.resized_mask(
             finder.required(path, pixels), settings.size, settings.keep_shape
         )
-        return value_range.as_input(pixels, classifier, str(path)), mask
+        return trained_range.as_input(pixels, classifier, str(path)), mask
 
     resized, resized_masks = zip(*pictures.read_all(read, paths, 1), strict=True)
     folder_names = [path.absolute().parent.name for path in paths]

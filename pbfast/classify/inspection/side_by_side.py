@@ -7,12 +7,12 @@ import numpy as np
 
 from pbfast import checks
 from pbfast.batch import jobs
-from pbfast.classify import inspection
-from pbfast.classify.classifier import Classifier
 from pbfast.classify.data.masks import MaskFinder
 from pbfast.classify.data.pictures import Picture
-from pbfast.classify.reporting import FORMATS
-from pbfast.classify.runs import Run, named_runs
+from pbfast.classify.inspection import heat_maps
+from pbfast.classify.models.classifier import Classifier
+from pbfast.classify.runs.reporting import FORMATS
+from pbfast.classify.runs.run import Run, named_runs
 from pbfast.figures import heat
 from pbfast.files import FilePath
 from pbfast.image import reading
@@ -40,7 +40,7 @@ def save_figures(
     def panel(classifier: Classifier, pixels: Picture, mask: Picture | None) -> heat.Panel:
         if classifier.settings.method != "masked":
             mask = None
-        values, found = inspection.map_and_prediction(classifier, pixels, mask, layer, target)
+        values, found = heat_maps.map_and_prediction(classifier, pixels, mask, layer, target)
         return heat.Panel(values, f"{found.label} {found.confidence:.0%}", mask is not None)
 
     for classifier in classifiers.values():  # a wrong option is one error, not one for each file

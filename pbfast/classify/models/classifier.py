@@ -10,11 +10,11 @@ import torch
 from torch import Tensor, nn
 
 from pbfast.backends import devices
-from pbfast.classify import cpu_convolution, networks, pretrained
 from pbfast.classify.data import to_float
-from pbfast.classify.fastnet import Whitening
-from pbfast.classify.layers import eval_mode, logits_of
-from pbfast.classify.settings import CUSTOM_MODEL, RunSettings
+from pbfast.classify.models import cpu_convolution, networks, pretrained
+from pbfast.classify.models.activations import eval_mode, logits_of
+from pbfast.classify.models.fastnet import Whitening
+from pbfast.classify.runs.run_settings import CUSTOM_MODEL, RunSettings
 
 _IMAGE_DIMS = 1, 2, 3
 _EPSILON = 1e-6

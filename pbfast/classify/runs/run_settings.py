@@ -4,8 +4,8 @@ from dataclasses import asdict, dataclass, fields
 from typing import Any
 
 from pbfast import checks
-from pbfast.classify import pretrained
-from pbfast.classify.networks import MAX_SIZE, MIN_SIZE, NETWORKS
+from pbfast.classify.models import pretrained
+from pbfast.classify.models.networks import MAX_SIZE, MIN_SIZE, NETWORKS
 
 CUSTOM_MODEL = "custom"  # the model's name where the user gave an `nn.Module`
 NORMALISATIONS = "dataset", "image", "mask"

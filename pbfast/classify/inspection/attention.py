@@ -7,10 +7,10 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from pbfast.backends import devices
-from pbfast.classify import backgrounds, summary
-from pbfast.classify.classifier import Classifier
 from pbfast.classify.data import to_float
-from pbfast.classify.layers import capture_outputs, eval_mode, logits_of, named_layer
+from pbfast.classify.models.activations import capture_outputs, eval_mode, logits_of, named_layer
+from pbfast.classify.models.classifier import Classifier
+from pbfast.classify.training import backgrounds, summary
 
 _MIN_SIDE = 3  # of a map that is fine enough to show a place
 _BATCH_PIXELS = 1 << 17

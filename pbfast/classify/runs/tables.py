@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from pbfast.classify.runs import Run
-from pbfast.classify.summary import recalls
+from pbfast.classify.runs.run import Run
+from pbfast.classify.training.summary import recalls
 
 _COLUMNS = {  # of the summary: heading and format
     "parameters": ("Parameters", ",d"),

@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 from torch import nn
 
 from pbfast import files
-from pbfast.classify import value_range
-from pbfast.classify.classifier import Classifier
 from pbfast.classify.data import pictures
 from pbfast.classify.data.pictures import Picture
-from pbfast.classify.runs import Run, open_run
+from pbfast.classify.models.classifier import Classifier
+from pbfast.classify.runs import trained_range
+from pbfast.classify.runs.run import Run, open_run
 from pbfast.files import FilePath
 from pbfast.image import formats, reading
 from pbfast.threads import chunks
@@ -74,7 +74,7 @@ def read_input(image: reading.Image, classifier: Classifier) -> tuple[Picture, t
         if failure := files.unreadable(image):
             raise ValueError(failure)
     pixels = reading.pixels(image, name=name)
-    return value_range.as_input(pixels, classifier, name), pixels.shape
+    return trained_range.as_input(pixels, classifier, name), pixels.shape
 
 
 def list_images(inputs: Any, on_failure: Callable[[str], object] | None = None) -> list[Any]:

@@ -13,8 +13,8 @@ from torch import Tensor
 from torch.nn import functional
 
 from pbfast.backends import devices
-from pbfast.classify import augmentation
 from pbfast.classify.data import Subset, stratified_sample, to_float
+from pbfast.classify.training import augmentation
 
 _MAX_IMAGES = 2000
 _CHUNK_IMAGES = 64

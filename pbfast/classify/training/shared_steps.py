@@ -10,16 +10,18 @@ import torch
 from torch import Tensor, nn
 
 from pbfast import checks, files
-from pbfast.classify import calibration, loop, pretrained, summary, value_range
-from pbfast.classify.classifier import Classifier
 from pbfast.classify.data import Data, Subset, stratified_sample
-from pbfast.classify.distributed import World
-from pbfast.classify.invariance import Decision, Judge
-from pbfast.classify.methods import WITH_PRIMARY
-from pbfast.classify.networks import NETWORKS
-from pbfast.classify.run_files import Row
-from pbfast.classify.runs import RunWriter
-from pbfast.classify.settings import CUSTOM_MODEL, RunSettings
+from pbfast.classify.models import pretrained
+from pbfast.classify.models.classifier import Classifier
+from pbfast.classify.models.networks import NETWORKS
+from pbfast.classify.runs import trained_range
+from pbfast.classify.runs.run import RunWriter
+from pbfast.classify.runs.run_files import Row
+from pbfast.classify.runs.run_settings import CUSTOM_MODEL, RunSettings
+from pbfast.classify.training import calibration, loop, summary
+from pbfast.classify.training.distributed import World
+from pbfast.classify.training.invariance import Decision, Judge
+from pbfast.classify.training.methods import WITH_PRIMARY
 
 TUNING_BATCH = 32
 _TUNING_IMAGES = 500  # a pretrained network sees about so many, within these bounds
@@ -138,7 +140,7 @@ def finish(
     more_measures: Callable[[Mapping[str, Tensor]], dict[str, float]] = lambda logits: {},
 ) -> None:
     """Calibrates, measures and saves. `more_measures` gets the logits of each subset."""
-    peak_range = value_range.peak_range(data.train.images)
+    peak_range = trained_range.peak_range(data.train.images)
     if len(data.train) > _MEASURED_TRAINING_IMAGES:
         share = _MEASURED_TRAINING_IMAGES / len(data.train)
         data = replace(data, train=data.train[stratified_sample(data.train.labels.cpu(), share)])

@@ -10,8 +10,9 @@ from torch import Tensor
 
 from pbfast import checks
 from pbfast.batch import jobs, stamps
-from pbfast.classify import augmentation, tables
-from pbfast.classify.runs import Run, named_runs
+from pbfast.classify.runs import tables
+from pbfast.classify.runs.run import Run, named_runs
+from pbfast.classify.training import augmentation
 from pbfast.figures import diagram, learning
 from pbfast.figures.captioned import Cell
 from pbfast.figures.sheet import Sheet

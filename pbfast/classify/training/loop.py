@@ -17,13 +17,13 @@ from torch import Tensor, nn
 from tqdm import tqdm
 
 from pbfast.backends import devices
-from pbfast.classify import run_files
-from pbfast.classify.classifier import autocast
 from pbfast.classify.data import Data, Subset
-from pbfast.classify.distributed import World
-from pbfast.classify.recipes import Optimiser
-from pbfast.classify.run_files import Row
-from pbfast.classify.settings import RunSettings
+from pbfast.classify.models.classifier import autocast
+from pbfast.classify.runs import run_files
+from pbfast.classify.runs.run_files import Row
+from pbfast.classify.runs.run_settings import RunSettings
+from pbfast.classify.training.distributed import World
+from pbfast.classify.training.recipes import Optimiser
 
 _STEPS_PER_CHECK = 16  # reading the loss makes a GPU wait
 _CHECKPOINT_SHARE = 0.1  # of the time, at most

@@ -8,7 +8,7 @@ from itertools import pairwise
 from torch import nn
 
 from pbfast import checks
-from pbfast.classify.fastnet import NARROW, WIDE, fastnet
+from pbfast.classify.models.fastnet import NARROW, WIDE, fastnet
 
 MIN_SIZE = 32  # of an image's side
 MAX_SIZE = 1024

@@ -10,9 +10,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from pbfast.classify.classifier import Classifier
 from pbfast.classify.data import pictures
 from pbfast.classify.data.pictures import Picture
+from pbfast.classify.models.classifier import Classifier
 from pbfast.image import reading
 
 _MARGIN = 3  # the factor by which a peak may lie outside those of training; 14 bits to 12 is 4

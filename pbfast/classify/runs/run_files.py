@@ -20,7 +20,7 @@ from torch import Tensor
 
 from pbfast import files
 from pbfast.backends import devices
-from pbfast.classify.settings import RunSettings
+from pbfast.classify.runs.run_settings import RunSettings
 from pbfast.training import checkpoints
 
 FORMAT = 2

@@ -10,15 +10,17 @@ from torch import Tensor, nn
 
 from pbfast import checks
 from pbfast.backends import devices
-from pbfast.classify import attention, backgrounds, loop, methods, pretrained, stages, summary
-from pbfast.classify.classifier import Classifier
 from pbfast.classify.data import Data, folders
 from pbfast.classify.data.infrared import infrared
 from pbfast.classify.data.sources import default_size, read_data
-from pbfast.classify.distributed import World
-from pbfast.classify.networks import MIN_SIZE
-from pbfast.classify.runs import Run, RunWriter, seed_folders
-from pbfast.classify.settings import MAX_SEEDS, NORMALISATIONS, RunSettings
+from pbfast.classify.inspection import attention
+from pbfast.classify.models import pretrained
+from pbfast.classify.models.classifier import Classifier
+from pbfast.classify.models.networks import MIN_SIZE
+from pbfast.classify.runs.run import Run, RunWriter, seed_folders
+from pbfast.classify.runs.run_settings import MAX_SEEDS, NORMALISATIONS, RunSettings
+from pbfast.classify.training import backgrounds, loop, methods, shared_steps, summary
+from pbfast.classify.training.distributed import World
 from pbfast.files import FilePath
 from pbfast.training import heap
 
@@ -86,8 +88,8 @@ def split(
     lr = rate if lr is None else lr
     if model is None:
         model = "simple" if data is None or isinstance(data, Data) else pretrained.DEFAULT
-    model = stages.checked_model(model)
-    stages.check_arguments(epochs, batch_size, lr, seed, threads)
+    model = shared_steps.checked_model(model)
+    shared_steps.check_arguments(epochs, batch_size, lr, seed, threads)
     checks.one_of(method, methods.METHODS, "method")
     checks.integer(seeds, "seeds", 1, MAX_SEEDS)
     if normalise is not None:
@@ -113,14 +115,14 @@ def split(
     # An image's own statistics would carry its background into the primary's input, so only
     # images whose offset drifts get them.
     default_normalise = "image" if backgrounds.is_raw(data.train.images) else "dataset"
-    is_pretrained = stages.is_pretrained(model)
-    settings = stages.settings_for(
+    is_pretrained = shared_steps.is_pretrained(model)
+    settings = shared_steps.settings_for(
         model,
         data,
         recipe="fast",
         augment="always",
         epochs=epochs or _default_epochs(method, is_pretrained, len(data.train)),
-        batch_size=batch_size or (stages.TUNING_BATCH if is_pretrained else _BATCH_SIZE),
+        batch_size=batch_size or (shared_steps.TUNING_BATCH if is_pretrained else _BATCH_SIZE),
         lr=lr,
         seed=seed,
         normalise=normalise or default_normalise,
@@ -131,13 +133,13 @@ def split(
 
     with devices.using_threads(threads), heap.KEEP_FREED_MEMORY:
         settings, decisions = world.on_rank_zero(
-            stages.with_augmentation, settings, data.train, mirror, tint
+            shared_steps.with_augmentation, settings, data.train, mirror, tint
         )
         on_device = data.to(world.device)
         settings = _with_layer(model, layer, settings, on_device, world)
         world.on_rank_zero(writer.begin, settings, overwrite)
         if progress:
-            stages.describe(data, settings, decisions, world)
+            shared_steps.describe(data, settings, decisions, world)
         if generated:  # for `gradcam` and `predict` to be tried on
             examples = data.test[:_EXAMPLES]
             world.on_rank_zero(folders.write, examples, data.classes, writer.path / "examples")
@@ -150,14 +152,14 @@ def _default_epochs(method: str, is_pretrained: bool, image_count: int) -> int:
     if not is_pretrained:
         return min(max(_IMAGES_SEEN // image_count, _MIN_EPOCHS), _MAX_EPOCHS)
     steps = 3 if method in methods.WITH_PRIMARY else 1
-    return steps * stages.tuning_epochs(image_count)
+    return steps * shared_steps.tuning_epochs(image_count)
 
 
 def _with_layer(
     model: str | nn.Module, layer: str | None, settings: RunSettings, data: Data, world: World
 ) -> RunSettings:
     """It also shows that the network runs, before anything is written."""
-    classifier = stages.initial_classifier(model, settings, data, world.device)
+    classifier = shared_steps.initial_classifier(model, settings, data, world.device)
     image = data.train.images[:1]
     if layer is None and settings.method in methods.WITH_PRIMARY:
         layer = methods.last_feature_layer(classifier, image)
@@ -196,7 +198,7 @@ def _train_one_seed(
     world: World,
     progress: bool,
 ) -> None:
-    secondary = stages.initial_classifier(model, settings, data, world.device)
+    secondary = shared_steps.initial_classifier(model, settings, data, world.device)
     if isinstance(model, str):
         for layer in secondary.modules():
             if isinstance(layer, nn.BatchNorm2d):
@@ -206,7 +208,9 @@ def _train_one_seed(
     networks = nn.ModuleDict({"primary": primary, "secondary": secondary})
     rows = loop.Loop(networks, data, settings, writer.path, world).fit(method.phases(), progress)
     bias = partial(_bias_measures, primary, secondary, data)
-    world.on_rank_zero(stages.finish, secondary, data, rows, writer, method.label_smoothing, bias)
+    world.on_rank_zero(
+        shared_steps.finish, secondary, data, rows, writer, method.label_smoothing, bias
+    )
 
 
 def _bias_measures(

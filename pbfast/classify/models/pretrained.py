@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import nn
 
-from pbfast.classify.networks import NETWORKS
+from pbfast.classify.models.networks import NETWORKS
 
 DEFAULT = "vit_small_patch14_dinov2.lvd142m"
 

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from pbfast.backends import devices
 from pbfast.classify.data import to_float
-from pbfast.classify.settings import RunSettings
+from pbfast.classify.runs.run_settings import RunSettings
 
 MODES = "none", "always", "curriculum"
 _CURRICULUM = (5, 0), (10, 0.2), (30, 0.5), (50, 0.8)  # until this epoch of 50, this probability

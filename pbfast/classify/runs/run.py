@@ -12,10 +12,10 @@ from torch import Tensor, nn
 
 from pbfast import files
 from pbfast.backends import devices
-from pbfast.classify import run_files
-from pbfast.classify.classifier import Classifier
-from pbfast.classify.run_files import Row
-from pbfast.classify.settings import RunSettings
+from pbfast.classify.models.classifier import Classifier
+from pbfast.classify.runs import run_files
+from pbfast.classify.runs.run_files import Row
+from pbfast.classify.runs.run_settings import RunSettings
 from pbfast.files import FilePath
 
 

@@ -11,13 +11,13 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from pbfast.classify import augmentation, backgrounds, probe, recipes, summary
-from pbfast.classify.classifier import Classifier
 from pbfast.classify.data import Subset, to_float
-from pbfast.classify.layers import capture_outputs, eval_mode, named_layer
-from pbfast.classify.loop import Phase
-from pbfast.classify.networks import NETWORKS
-from pbfast.classify.settings import RunSettings
+from pbfast.classify.models.activations import capture_outputs, eval_mode, named_layer
+from pbfast.classify.models.classifier import Classifier
+from pbfast.classify.models.networks import NETWORKS
+from pbfast.classify.runs.run_settings import RunSettings
+from pbfast.classify.training import augmentation, backgrounds, probe, recipes, summary
+from pbfast.classify.training.loop import Phase
 
 DEFAULT = "swap"
 WITH_PRIMARY = "split-swap", "split", "split-frozen"

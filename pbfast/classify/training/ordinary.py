@@ -11,14 +11,14 @@ from torch.nn import functional
 
 from pbfast import checks
 from pbfast.backends import devices
-from pbfast.classify import augmentation, loop, probe, recipes, stages, summary
-from pbfast.classify.classifier import Classifier
 from pbfast.classify.data import Data, Subset, cifar
 from pbfast.classify.data.sources import read_data
-from pbfast.classify.distributed import World
-from pbfast.classify.networks import NETWORKS
-from pbfast.classify.runs import Run, RunWriter
-from pbfast.classify.settings import RunSettings
+from pbfast.classify.models.classifier import Classifier
+from pbfast.classify.models.networks import NETWORKS
+from pbfast.classify.runs.run import Run, RunWriter
+from pbfast.classify.runs.run_settings import RunSettings
+from pbfast.classify.training import augmentation, loop, probe, recipes, shared_steps, summary
+from pbfast.classify.training.distributed import World
 from pbfast.files import FilePath
 from pbfast.training import heap
 
@@ -95,13 +95,13 @@ def train(
     checks.one_of(recipe, RECIPES, "recipe")
     augment = augment or ("curriculum" if recipe == "paper" else "always")
     checks.one_of(augment, augmentation.MODES, "augment")
-    model = stages.checked_model(model)
-    pretrained = stages.is_pretrained(model)
+    model = shared_steps.checked_model(model)
+    pretrained = shared_steps.is_pretrained(model)
     if recipe == "paper":
         if pretrained and isinstance(model, str):
             raise ValueError(f"the paper recipe trains from scratch, and would ruin {model}")
         pretrained = False
-    stages.check_arguments(epochs, batch_size, lr, seed, threads)
+    shared_steps.check_arguments(epochs, batch_size, lr, seed, threads)
     world.on_rank_zero(writer.check, overwrite)
 
     if download and not isinstance(data, Data):
@@ -109,10 +109,10 @@ def train(
     data = read_data(data, size=size, model=model, classes=classes, thread_count=threads)
     data = data.subsampled(limit, validation)
     if pretrained:
-        batch_size = batch_size or stages.TUNING_BATCH
-        epochs = epochs or stages.tuning_epochs(len(data.train))
+        batch_size = batch_size or shared_steps.TUNING_BATCH
+        epochs = epochs or shared_steps.tuning_epochs(len(data.train))
     batch_size = batch_size or _default_batch_size(recipe, len(data.train))
-    settings = stages.settings_for(
+    settings = shared_steps.settings_for(
         model,
         data,
         recipe=recipe,
@@ -126,17 +126,19 @@ def train(
 
     with devices.using_threads(threads), heap.KEEP_FREED_MEMORY:
         settings, decisions = world.on_rank_zero(
-            stages.with_augmentation, settings, data.train, mirror, tint
+            shared_steps.with_augmentation, settings, data.train, mirror, tint
         )
         settings = replace(settings, mirror=recipe == "fast" and settings.mirroring)
-        classifier = stages.initial_classifier(model, settings, data, world.device)
+        classifier = shared_steps.initial_classifier(model, settings, data, world.device)
         world.on_rank_zero(writer.begin, settings, overwrite)
         if progress:
-            stages.describe(data, settings, decisions, world)
+            shared_steps.describe(data, settings, decisions, world)
         data = data.to(world.device)
         phase = _phase(classifier, data.train, settings)
         rows = loop.Loop(classifier, data, settings, writer.path, world).fit([phase], progress)
-        world.on_rank_zero(stages.finish, classifier, data, rows, writer, _smoothing(settings))
+        world.on_rank_zero(
+            shared_steps.finish, classifier, data, rows, writer, _smoothing(settings)
+        )
     return Run(writer.path)
 
 

@@ -11,8 +11,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from pbfast.classify.classifier import Classifier, autocast
-from pbfast.classify.layers import capture_outputs, eval_mode
+from pbfast.classify.models.activations import capture_outputs, eval_mode
+from pbfast.classify.models.classifier import Classifier, autocast
 
 _IMAGES = 800  # in all, unless that leaves a class fewer than the next
 _IMAGES_PER_CLASS = 50

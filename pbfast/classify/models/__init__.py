@@ -1,0 +1,1 @@
+"""The networks, and a network with the normalisation of its input."""

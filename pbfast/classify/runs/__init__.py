@@ -1,0 +1,1 @@
+"""Run folders: their files, and predicting and reporting with them."""

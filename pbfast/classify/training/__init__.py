@@ -1,0 +1,1 @@
+"""`train` and `split`, their loop, and what goes into it."""
