@@ -10,8 +10,7 @@ from numpy.typing import NDArray
 
 import pbfast
 from pbfast import checks
-from pbfast.batch import display, encoding, old_recipes, stamps
-from pbfast.batch.jobs import Input
+from pbfast.batch import display, encoding
 from pbfast.batch.request import Picture, Request
 from pbfast.image import reading
 from pbfast.image.stretching import eight_bit
@@ -87,21 +86,9 @@ class Detection(Request[Map]):
             return display.over_photo(grey, picture)
         return 255 - grey if self.invert else grey
 
-    def owns_old(self, one: Input, stamp: stamps.Stamp) -> bool:
-        try:
-            content = stamps.file_digest(one.path)
-            baselines = {name: stamps.file_digest(p) for name, p in self.supplied(one).items()}
-        except (OSError, ValueError):
-            return False  # its job will fail, and say why
-        return old_recipes.matches(stamp.settings, self._old_settings, content, baselines)
-
     @property
     def _is_thin(self) -> bool:
         return bool(self.options.get("thin", True))
-
-    @cached_property
-    def _old_settings(self) -> set[str]:
-        return old_recipes.likely_settings(self.option_values, self.threshold)
 
     @cached_property
     def _recommended_threshold(self) -> float:

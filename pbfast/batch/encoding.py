@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pbfast.batch import stamps
-from pbfast.image.formats import wide_lines
+from pbfast.image.formats import png, wide_lines
 
 _HEADER_BYTES = 33  # PNG's signature and its first chunk
 
@@ -19,9 +19,9 @@ def write_png(picture: NDArray[Any], file: BinaryIO, has_wide_lines: bool = Fals
         np.ascontiguousarray(picture), level=1, strategy=PNG.STRATEGY.RLE, filter=PNG.FILTER.UP
     )
     file.write(content[:_HEADER_BYTES])
-    file.write(stamps.png_chunk(b"tEXt", f"Software\0{stamps.SOFTWARE}".encode()))
+    file.write(stamps.SIGNATURE)
     if has_wide_lines:
-        file.write(stamps.png_chunk(wide_lines.CHUNK, b""))
+        file.write(png.chunk(wide_lines.CHUNK, b""))
     file.write(content[_HEADER_BYTES:])
 
 

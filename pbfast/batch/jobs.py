@@ -73,17 +73,10 @@ class Job:
 class Names:
     """Gives out names in a folder that collide with nothing, ignoring case as some disks do."""
 
-    def __init__(
-        self,
-        out: Path,
-        inputs: Sequence[Input],
-        owns_old: Callable[[Input, Stamp], bool] = lambda one, stamp: False,
-    ) -> None:
-        """`owns_old` tells whether a map of release 0.3.0 was made from an input."""
+    def __init__(self, out: Path, inputs: Sequence[Input]) -> None:
         if out.exists() and not out.is_dir():
             raise ValueError(f"{out} is a file; results need a folder")
         self._out = out.absolute()
-        self._owns_old = owns_old
         self._taken = {_key(one.path) for one in inputs}
         self._stem_counts = Counter(_short_name(one).casefold() for one in inputs)
 
@@ -120,11 +113,8 @@ class Names:
         found = stamps.read(target)
         if found is None:
             return stamps.is_replaceable(target)
-        if found.content:
-            source = job.source()  # tried first, since it needs no reading
-            return found.source == source or found.is_of_same_input(Stamp(source, content()))
-        # A figure of 0.3.0 names no input.
-        return not found.source or self._owns_old(job.input, found)
+        source = job.source()  # tried first, since it needs no reading
+        return found.source in ("", source) or found.content == content()
 
 
 def _fail(failure: str) -> None:

@@ -62,10 +62,6 @@ class Request(ABC, Generic[Result]):
         """The result as an 8-bit grey or RGB picture."""
         raise NotImplementedError
 
-    def owns_old(self, one: Input, stamp: Stamp) -> bool:
-        """Whether release 0.3.0 made the result with this stamp from this input."""
-        return False
-
     def __post_init__(self) -> None:
         self.checked_options()  # a wrong option is one error, not one for each file
 
@@ -78,7 +74,7 @@ class Request(ABC, Generic[Result]):
 
     def plan(self, given: Sequence[Path], out: Path, failed: Callable[[str], object]) -> list[Job]:
         inputs = jobs.find(given, out, failed)
-        names = jobs.Names(out, inputs, self.owns_old)
+        names = jobs.Names(out, inputs)
         return [names.job(one, self._endings(one)) for one in inputs]
 
     def is_one_video(self, one: Input) -> bool:

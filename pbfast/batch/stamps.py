@@ -8,7 +8,6 @@ import gzip
 import hashlib
 import os
 import re
-import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import count
@@ -16,15 +15,16 @@ from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 from pbfast import files
-from pbfast.batch import old_results
+from pbfast.image.formats import png
 
 SOFTWARE = "pbfast"  # what a PNG result names as its maker
+SIGNATURE = png.chunk(b"tEXt", f"Software\0{SOFTWARE}".encode())  # editors keep it
 
 _STAMP = re.compile(rb"pbfast stamp 2 (\w*):(\w*):(\w*):(\w{32})")
 _TAIL_BYTES = 256
 _BLOCK_BYTES = 1 << 20
 # In these formats the stamp stands before the bytes that close the file.
-_CLOSING = {".png": old_results.PNG_END, ".json": b"}", ".geojson": b"}"}
+_CLOSING = {".png": png.END, ".json": b"}", ".geojson": b"}"}
 
 
 class Stamp(NamedTuple):
@@ -69,17 +69,13 @@ def writing(target: Path, stamp: Stamp | None = None) -> Iterator[BinaryIO]:
 
 
 def read(path: Path) -> Stamp | None:
-    """The stamp of an untouched result, or None for any other file.
-
-    Results of release 0.3.0 have no `content`.
-    """
+    """The stamp of an untouched result, or None for any other file."""
     try:
         if not path.is_file():
             return None
         tail = _tail(path)
         if not (found := _STAMP.search(tail)):
-            old = old_results.stamp(path)
-            return Stamp(source=old.name, settings=old.recipe) if old else None
+            return None
         source, content, settings, checksum = (part.decode() for part in found.groups())
         ending = _ending(found[0], path)
         with path.open("rb") as file:
@@ -92,7 +88,7 @@ def read(path: Path) -> Stamp | None:
 
 def is_replaceable(path: Path) -> bool:
     """Whether there is nothing at this path, or nothing of the user's."""
-    return not os.path.lexists(path) or read(path) is not None or old_results.is_cut_short(path)
+    return not os.path.lexists(path) or read(path) is not None or _is_cut_short(path)
 
 
 def check_replaceable(path: Path, stamp: Stamp | None = None) -> None:
@@ -115,13 +111,23 @@ def free_path(wanted: Path, is_taken: Callable[[Path], bool] = lambda path: Fals
 def is_result(path: Path) -> bool:
     """Whether pbfast made this file, even if it was edited since."""
     try:
-        return path.is_file() and (b"pbfast stamp " in _tail(path) or old_results.is_signed(path))
+        return path.is_file() and (b"pbfast stamp " in _tail(path) or _is_signed(path))
     except OSError:
         return False
 
 
-def png_chunk(kind: bytes, content: bytes) -> bytes:
-    return len(content).to_bytes(4) + kind + content + zlib.crc32(kind + content).to_bytes(4)
+def _is_signed(path: Path) -> bool:
+    with path.open("rb") as file:
+        texts = (file.read(len(SIGNATURE)) for kind, _ in png.chunks(file) if kind == b"tEXt")
+        return SIGNATURE in texts
+
+
+def _is_cut_short(path: Path) -> bool:
+    """Whether this is the mere start of a PNG result, as after a power cut."""
+    try:
+        return path.is_file() and _is_signed(path) and png.END not in path.read_bytes()
+    except OSError:
+        return False
 
 
 def _append(stamp: Stamp, file: BinaryIO, target: Path) -> None:
@@ -139,7 +145,7 @@ def _ending(text: bytes, path: Path) -> bytes:
     """The last bytes of a stamped file."""
     match path.suffix.lower():
         case ".png":
-            return png_chunk(b"pbFS", text) + _CLOSING[".png"]
+            return png.chunk(b"pbFS", text) + png.END
         case ".json" | ".geojson":
             return b', "pbfast": "%s"}\n' % text
         case ".html" | ".md" | ".svg":

@@ -1,6 +1,5 @@
 import gzip
 import json
-import shutil
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -11,10 +10,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL.PngImagePlugin import PngInfo
 
-from pbfast.batch import stamps
+from pbfast.batch import encoding, stamps
 from pbfast.batch.stamps import Stamp
 
-OLD = Path(__file__).parents[1] / "stored/results-0.3.0"
 STAMP = Stamp(stamps.digest("a"), stamps.file_digest(Path(__file__)), stamps.digest("c"))
 PIXELS = np.arange(64, dtype=np.uint8).reshape(8, 8)
 SVG = b'<svg xmlns="http://www.w3.org/2000/svg"/>'
@@ -84,24 +82,13 @@ def test_the_same_free_path_is_used_again(tmp_path):
         assert path.name == "report.3.md"
 
 
-@pytest.mark.parametrize(
-    "name", ["default/disc.png", "npy/disc.npy", "video/clip.mp4", "figure.png"]
-)
-def test_results_of_0_3_0_are_recognised_until_they_are_edited(tmp_path, name):
-    path = Path(shutil.copy(OLD / name, tmp_path))
-    assert stamps.is_replaceable(path)
-    path.write_bytes(path.read_bytes() + b"more")
-    assert not stamps.is_replaceable(path)
-
-
-@pytest.mark.parametrize("name", ["default/disc.png", "figure.png"])
-def test_an_editor_that_keeps_every_chunk_of_0_3_0_is_noticed(tmp_path, name):
-    with PIL.Image.open(OLD / name) as image:
+def test_an_edited_map_is_the_users_but_no_input(tmp_path):
+    with stamps.writing(path := tmp_path / "a.png", STAMP) as file:
+        encoding.write_png(PIXELS, file)
+    with PIL.Image.open(path) as image:
         pixels, chunks = 255 - np.array(image), PngInfo()
+        chunks.add_text("Comment", "mine " * 1000)
         chunks.add_text("Software", image.text["Software"])
-        for kind, content, *_ in image.private_chunks:
-            chunks.add(kind, content, after_idat=True)
-        dpi = image.info.get("dpi")
-    PIL.Image.fromarray(pixels).save(edited := tmp_path / "a.png", pnginfo=chunks, dpi=dpi)
-    assert stamps.is_result(edited)
-    assert not stamps.is_replaceable(edited)
+    PIL.Image.fromarray(pixels).save(path, pnginfo=chunks)
+    assert stamps.is_result(path)
+    assert not stamps.is_replaceable(path)

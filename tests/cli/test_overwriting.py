@@ -6,11 +6,9 @@ from pathlib import Path
 import numpy as np
 import PIL.Image
 import pytest
-from outputs import assert_shows, contents, files, identities
+from outputs import assert_shows, files, identities
 
 import pbfast
-
-OLD = Path(__file__).parents[1] / "stored/results-0.3.0"
 
 
 def put(name, shade):
@@ -84,31 +82,6 @@ def test_an_edited_page_and_a_copy_outlive_their_input(run, tmp_path):
     pages[0].save("book.tif", save_all=True, append_images=pages[3:])
     run("detect book.tif -o out")
     assert files(tmp_path / "out") == {f"book-{page}.png" for page in (1, 2, 4, 7)}
-
-
-@pytest.mark.parametrize(
-    ("stored", "line"),
-    [
-        ("default", "in"),
-        ("default", "in --overlay --seed 4"),
-        ("npy", "in --format npy"),
-        ("classic", "in --combine classic --radii 2,4 --threshold 0.2 --invert --scale 0.5"),
-        ("video", "clip.avi"),
-    ],
-)
-def test_a_result_of_0_3_0_is_replaced_by_its_inputs(run, tmp_path, stored, line):
-    shutil.copytree(OLD, tmp_path, dirs_exist_ok=True)
-    assert not run(f"detect {line} -o {stored}")[0]
-    new, old = contents(tmp_path / stored), contents(OLD / stored)
-    assert new.keys() == old.keys()
-    assert new != old
-
-
-def test_a_result_of_0_3_0_is_not_replaced_by_another_photos(run, tmp_path):
-    shutil.copytree(OLD / "default", "out")
-    put("in/disc.png", 0)
-    run("detect in -o out")
-    assert contents(OLD / "default").items() < contents(tmp_path / "out").items()
 
 
 @pytest.mark.parametrize("suffix", ["jpg", "pdf", "svg"])
