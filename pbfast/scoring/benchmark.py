@@ -11,7 +11,7 @@ from pbfast.image import reading
 from pbfast.lines import thinning
 from pbfast.scoring import cost, metrics
 from pbfast.scoring._matching import count
-from pbfast.scoring.truth import Truth, annotators, named, paired
+from pbfast.scoring.truth import Truth, boundaries, checked, named, paired
 
 TOLERANCE = 0.0075  # BSDS's
 _GREATEST_TOLERANCE = 0.1
@@ -66,7 +66,7 @@ def score(
                 pb = thinning.suppress(pb, replace(engine, threads=1))
             passed = levels.astype(np.float32).searchsorted(pb, "right")
             distance = tolerance * np.hypot(*pb.shape)
-            drawn = annotators(truth, pb.shape, regions)
+            drawn = checked(boundaries(truth, regions), pb.shape)
             cost.check(passed, drawn, distance)
             counts[index] = count(passed, drawn, distance, steps)
 

@@ -1,4 +1,4 @@
-"""Ground truth, in the forms in which it is published, as a boundary map for each annotator."""
+"""Ground truth, in the forms in which it is published, as a map for each annotator."""
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
@@ -13,10 +13,14 @@ from numpy.typing import NDArray
 from pbfast.files import FilePath
 from pbfast.image import reading
 from pbfast.image.formats import matrices
-from pbfast.scoring import labels, lines
+from pbfast.labels import cleaning
+from pbfast.scoring import lines
+from pbfast.scoring._matching import thin
 
 # One annotator's map, their mean, a .mat file, a stack of maps, or a list of any of these.
 Truth = reading.Image | Sequence[reading.Image]
+
+_LINES, _REGIONS = "Boundaries", "Segmentation"  # fields of BSDS's structures
 
 
 def paired(
@@ -45,18 +49,23 @@ def boundaries(truth: Truth, regions: bool = False) -> list[NDArray[np.bool_]]:
     return [one for drawing in _drawings(truth, regions) for one in lines.separated(drawing)]
 
 
-def annotators(truth: Truth, shape: tuple[int, ...], regions: bool) -> list[NDArray[np.bool_]]:
-    """`boundaries`, checked against the shape of the image."""
-    return _checked(boundaries(truth, regions), shape)
-
-
 def annotators_mean(truth: Truth, shape: tuple[int, ...], regions: bool) -> NDArray[np.float32]:
     """(H, W): the share of the annotators who drew each pixel."""
-    drawings = _checked(list(_drawings(truth, regions)), shape)
+    drawings = checked(list(_drawings(truth, regions)), shape)
     return np.asarray(np.mean(drawings, axis=0, dtype=np.float32))
 
 
-def _checked(maps: list[NDArray[Any]], shape: tuple[int, ...]) -> list[NDArray[Any]]:
+def label_maps(truth: Truth, shape: tuple[int, ...]) -> list[NDArray[np.int32]]:
+    """Each annotator's regions, numbered from 0 and checked against the shape of the image."""
+    found = _maps(truth, [_REGIONS])
+    return checked([cleaning.numbered(cleaning.cleaned(one)) for one, _ in found], shape)
+
+
+def has_suffix(given: object, suffix: str) -> bool:
+    return isinstance(given, str | os.PathLike) and Path(given).suffix.lower() == suffix
+
+
+def checked(maps: list[NDArray[Any]], shape: tuple[int, ...]) -> list[NDArray[Any]]:
     if not maps:
         raise ValueError("it has no ground truth")
     for one in maps:
@@ -65,17 +74,29 @@ def _checked(maps: list[NDArray[Any]], shape: tuple[int, ...]) -> list[NDArray[A
     return maps
 
 
-def _drawings(truth: Any, regions: bool) -> Iterator[NDArray[Any]]:
+def _drawings(truth: Truth, regions: bool) -> Iterator[NDArray[Any]]:
     """(H, W) maps: bool for one annotator, and floating-point for a mean of several."""
-    if isinstance(truth, str | os.PathLike) and Path(truth).suffix.lower() == ".mat":
-        yield from _of_mat_file(truth, regions)
-    elif isinstance(truth, str | os.PathLike) and Path(truth).suffix.lower() == ".npy":
-        yield from _drawings(matrices.read(truth), regions)
+    for one, field in _maps(truth, [_LINES, _REGIONS]):
+        if field == _REGIONS or (regions and not field):
+            down, across = cleaning.differences(cleaning.cleaned(one))
+            yield thin(np.pad(down, [(0, 1), (0, 0)]) | np.pad(across, [(0, 0), (0, 1)]))
+        else:
+            yield lines.drawn(one)
+
+
+def _maps(truth: Any, fields: list[str]) -> Iterator[tuple[Any, str | None]]:
+    """Each single map. A MATLAB structure gives the first of `fields` that it has, and its name."""
+    if has_suffix(truth, ".mat"):
+        value = _of_mat_file(truth)
+        with named(truth, 0):
+            yield from _of_matlab_value(value, fields)
+    elif has_suffix(truth, ".npy"):
+        yield from _maps(matrices.read(truth), fields)
     elif _is_one_map(truth):
-        yield labels.borders(truth) if regions else lines.drawn(truth)
+        yield truth, None
     else:
         for part in truth:
-            yield from _drawings(part, regions)
+            yield from _maps(part, fields)
 
 
 def _is_one_map(truth: Any) -> bool:
@@ -86,32 +107,27 @@ def _is_one_map(truth: Any) -> bool:
     return np.ndim(truth) != 3 or np.shape(truth)[2] <= 4
 
 
-def _of_mat_file(path: FilePath, regions: bool) -> Iterator[NDArray[Any]]:
+def _of_mat_file(path: FilePath) -> Any:
     variables = matrices.variables(path)
     if "groundTruth" in variables:
-        return _of_matlab_value(variables["groundTruth"], regions)
+        return variables["groundTruth"]
     nested = [value for value in variables.values() if value.dtype.kind in "OV"]
-    if len(nested) == 1:
-        return _of_matlab_value(nested[0], regions)
-    return _of_matlab_value(matrices.only_matrix(variables, path), regions)
+    return nested[0] if len(nested) == 1 else matrices.only_matrix(variables, path)
 
 
-def _of_matlab_value(value: Any, regions: bool) -> Iterator[NDArray[Any]]:
+def _of_matlab_value(value: Any, fields: list[str]) -> Iterator[tuple[Any, str | None]]:
     """A matrix, a stack or cell array of them, or structures as in BSDS and SBD."""
     value = matrices.full(value)
-    fields = value.dtype.names or ()
-    if "Boundaries" in fields:
-        for stored in value["Boundaries"].ravel():
+    if value.dtype.names:
+        field = next((name for name in fields if name in value.dtype.names), None)
+        if field is None:
+            raise ValueError(f"its structure has no {' or '.join(fields)}")
+        for stored in value[field].ravel():
             if stored.dtype.kind == "O":  # SBD has a map for each class of object
                 stored = sum(map(matrices.full, stored.ravel())) > 0
-            yield lines.drawn(matrices.full(stored))
-    elif "Segmentation" in fields:
-        yield from map(labels.borders, value["Segmentation"].ravel())
-    elif fields:
-        raise ValueError("the structure of its ground truth has no Boundaries or Segmentation")
+            yield matrices.full(stored), field
     elif value.dtype.kind == "O":
         for cell in value.ravel():
-            yield from _of_matlab_value(cell, regions)
+            yield from _of_matlab_value(cell, fields)
     else:
-        for matrix in np.moveaxis(np.atleast_3d(value), 2, 0):
-            yield from _drawings(matrix, regions)
+        yield from ((matrix, None) for matrix in np.moveaxis(np.atleast_3d(value), 2, 0))

@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 
 from pbfast import checks
 from pbfast.image import reading
-from pbfast.scoring.truth import Truth, named, paired
+from pbfast.labels.cleaning import numbered, stored
+from pbfast.scoring.truth import Truth, label_maps, named, paired
 from pbfast.segmentation import label_files
 from pbfast.segmentation.evidence import Labels
 from pbfast.segmentation.measures import borders
@@ -59,7 +60,7 @@ def score_regions(
         with named(given, i):
             found = label_files.segmentation(given)
             finest = found.basins if isinstance(found, Hierarchy) else found
-            people = label_files.annotators(truth, finest.shape)
+            people = label_maps(truth, finest.shape)
         overlaps = _Overlaps.of(finest, people)
         if isinstance(found, Hierarchy):
             values.append(list(_measures_at(levels, found, overlaps)))
@@ -92,8 +93,8 @@ def score_superpixels(
     values = []
     for i, (given, truth) in enumerate(paired(labels, truths)):
         with named(given, i):
-            pieces = label_files.numbered(given)
-            people = label_files.annotators(truth, pieces.shape)
+            pieces = numbered(stored(given))
+            people = label_maps(truth, pieces.shape)
         near = maximum_filter(borders(pieces), window)
         recalls = [near[drawn].mean() if drawn.any() else 1 for drawn in map(borders, people)]
         values.append([_Overlaps.of(pieces, people).accuracy(), np.mean(recalls), pieces.max() + 1])

@@ -81,7 +81,7 @@ def test_ground_truth_may_be_a_bsds_file_of_several_annotators(tmp_path):
     savemat(tmp_path / "truth.mat", {"groundTruth": cells})
     assert score_regions([halves], [tmp_path / "truth.mat"]).covering.ods == 0.75
     savemat(tmp_path / "lines.mat", {"groundTruth": [{"Boundaries": halves}]})
-    with pytest.raises(ValueError, match=r"lines\.mat has no groundTruth\.Segmentation"):
+    with pytest.raises(ValueError, match=r"lines\.mat: its structure has no Segmentation"):
         score_regions([halves], [tmp_path / "lines.mat"])
 
 

@@ -11,9 +11,10 @@ import numpy as np
 import PIL.Image
 
 from pbfast import files
-from pbfast.classify.data import Data, Subset, masks, pictures, splits
+from pbfast.classify.data import Data, Subset, pictures
 from pbfast.classify.data.pictures import Example
 from pbfast.image import formats, reading
+from pbfast.labels import masks, splits
 
 _MEASURED_IMAGES = 50  # their median side decides the default size
 _MIN_THREADED_SIDE = 100  # decoding smaller files is mostly Python
@@ -60,7 +61,7 @@ def read(root: Path, size_for: Callable[[float], int], with_masks: bool, thread_
         if listing.finder:
             _report_missing_masks(listing.folder, paths, examples)
         by_split[split] = [[example] for example in examples]
-    data = splits.assemble(classes, by_split)
+    data = pictures.assemble(classes, by_split)
     _check_not_inverted(data.train, train.folder)
     return data
 

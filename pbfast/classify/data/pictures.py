@@ -1,6 +1,6 @@
 """Single images and masks at a network's size, and stacking them into tensors."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -9,13 +9,14 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from pbfast import threads
+from pbfast import files, threads
 from pbfast.backends.formulas import LUMA
-from pbfast.classify.data import Subset
+from pbfast.classify.data import Data, Subset, stratified_sample
 
 Picture = NDArray[Any]
 _T = TypeVar("_T")
 
+_TRAIN_SHARE = 0.8  # of data that has no test images
 _NAMED = 5  # files in one message
 
 
@@ -118,3 +119,22 @@ def read_all(read: Callable[[Any], _T], items: Sequence[Any], thread_count: int)
 def first_few(texts: Sequence[str]) -> str:
     rest = [f"and {len(texts) - _NAMED} more"] if len(texts) > _NAMED else []
     return "; ".join([*texts[:_NAMED], *rest])
+
+
+def assemble(classes: list[str], by_split: Mapping[str, Sequence[Sequence[Example]]]) -> Data:
+    """From the examples of each file, by split. The objects of one file stay in one split."""
+    found = {split: [file for file in group if file] for split, group in by_split.items()}
+    train, test, validation = (found.get(split, []) for split in ("train", "test", "validation"))
+    if not test:
+        test, validation = validation, []
+    if not test:
+        labels = torch.tensor([file[0].label for file in train])
+        is_train = stratified_sample(labels, _TRAIN_SHARE).tolist()
+        test = [file for file, kept in zip(train, is_train, strict=True) if not kept]
+        train = [file for file, kept in zip(train, is_train, strict=True) if kept]
+        if not test:
+            raise ValueError("there are no test images, and too few images to hold any out")
+        files.log.warning("there are no test images, so %d files are held out", len(test))
+    groups = [train, test, validation] if validation else [train, test]
+    examples = ([example for file in group for example in file] for group in groups)
+    return Data(classes, *subsets(*examples))

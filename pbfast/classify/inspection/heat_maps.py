@@ -12,7 +12,6 @@ from torch import Tensor, nn
 
 from pbfast import checks
 from pbfast.backends import devices
-from pbfast.classify.data import masks as mask_files
 from pbfast.classify.data import pictures
 from pbfast.classify.data.pictures import Picture
 from pbfast.classify.inspection import attention
@@ -23,6 +22,7 @@ from pbfast.classify.runs.run import Run, open_run
 from pbfast.classify.runs.run_settings import RunSettings
 from pbfast.files import FilePath
 from pbfast.image import reading
+from pbfast.labels import masks as mask_files
 from pbfast.threads import chunks
 
 _CHUNK_IMAGES = 32

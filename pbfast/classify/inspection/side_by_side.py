@@ -7,7 +7,6 @@ import numpy as np
 
 from pbfast import checks
 from pbfast.batch import jobs
-from pbfast.classify.data.masks import MaskFinder
 from pbfast.classify.data.pictures import Picture
 from pbfast.classify.inspection import heat_maps
 from pbfast.classify.models.classifier import Classifier
@@ -17,6 +16,7 @@ from pbfast.figures import heat
 from pbfast.files import FilePath
 from pbfast.image import reading
 from pbfast.image.stretching import for_display
+from pbfast.labels.masks import MaskFinder
 
 _SHEET_ROWS = 12
 

@@ -9,10 +9,9 @@ import PIL.Image
 import PIL.ImageDraw
 
 from pbfast import files
-from pbfast.classify.data import splits
-from pbfast.classify.data.pictures import Picture
-from pbfast.classify.data.scenes import Objects, Scene, box_mask
 from pbfast.image import formats
+from pbfast.labels import splits
+from pbfast.labels.scenes import Objects, Picture, Scene, box_mask
 
 _NAME_LISTS = ".names", ".labels"
 _YAML = ".yaml", ".yml"

@@ -1,4 +1,4 @@
-"""Ground truth that is a mask or a label map, whose borders are the boundaries."""
+"""Masks and label maps as they are stored, and without the damage of saving them."""
 
 import os
 from pathlib import Path
@@ -10,20 +10,14 @@ from numpy.typing import NDArray
 
 from pbfast.image import formats, reading
 from pbfast.image.formats import matrices
-from pbfast.scoring._matching import thin
 
-_VOID = 255
+VOID = 255
 _VOID_COLOR = (224, 224, 192)  # in Pascal VOC's palette
 _WIDEST_VOID = 12  # pixels; a wider area is a region of its own
 _FEW_CLASSES = 64  # where all other labels are lower, 255 is no class
 
 _SPECKS = 0.15  # the share of border pixels that may be unlike their neighbours in a clean map
 _SAME_COLOR = 24  # levels by which JPEG may change a flat colour
-
-
-def borders(image: reading.Image) -> NDArray[np.bool_]:
-    down, across = _differences(cleaned(image))
-    return thin(np.pad(down, [(0, 1), (0, 0)]) | np.pad(across, [(0, 0), (0, 1)]))
 
 
 def cleaned(image: reading.Image) -> NDArray[Any]:
@@ -48,7 +42,18 @@ def stored(image: reading.Image) -> NDArray[Any]:
     return np.asarray(reading.pixels(values if indices is None else indices, name="the label map"))
 
 
-def _differences(labels: NDArray[Any]) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+def numbered(values: NDArray[Any]) -> NDArray[np.int32]:
+    """The values or colours of (H, W, C), numbered from 0 without gaps."""
+    labels = np.zeros(values.shape[:2], np.int64)
+    for channel in np.moveaxis(values, -1, 0):
+        levels = np.unique(channel)
+        labels = labels * len(levels) + levels.searchsorted(channel)
+    if values.shape[-1] > 1:
+        labels = np.unique(labels).searchsorted(labels)
+    return labels.astype(np.int32)
+
+
+def differences(labels: NDArray[Any]) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
     """Where a pixel differs from the one below it, and from the one to its right."""
     down, across = labels[1:] != labels[:-1], labels[:, 1:] != labels[:, :-1]
     return np.asarray(down.any(2)), np.asarray(across.any(2))
@@ -59,7 +64,7 @@ def _void_rim(labels: NDArray[Any]) -> NDArray[np.bool_] | None:
     import cv2
 
     is_color = labels.shape[2] == 3 and np.ptp(labels, axis=2).any()
-    void = np.asarray((labels == (_VOID_COLOR if is_color else _VOID)).all(2))
+    void = np.asarray((labels == (_VOID_COLOR if is_color else VOID)).all(2))
     others = labels[~void]
     if not void.any() or not others.size or (others == others[0]).all():  # a mask of 0 and 255
         return None
@@ -67,14 +72,14 @@ def _void_rim(labels: NDArray[Any]) -> NDArray[np.bool_] | None:
     rim = void & (cv2.morphologyEx(void.view(np.uint8), cv2.MORPH_OPEN, square) == 0)
     if is_color or others.max() < _FEW_CLASSES:
         return np.asarray(rim)
-    return rim if others.max() < _VOID - 1 and rim.sum() > void.sum() / 2 else None
+    return rim if others.max() < VOID - 1 and rim.sum() > void.sum() / 2 else None
 
 
 def _is_blurred(labels: NDArray[Any]) -> bool:
     """Whether JPEG or soft edges have strewn the borders with values of their own."""
     if labels.dtype != np.uint8 or min(labels.shape[:2]) < 3:
         return False
-    down, across = _differences(labels)
+    down, across = differences(labels)
     unlike = (
         down[1:, 1:-1].astype(np.uint8) + down[:-1, 1:-1] + across[1:-1, 1:] + across[1:-1, :-1]
     )

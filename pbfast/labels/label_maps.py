@@ -8,12 +8,9 @@ import numpy as np
 from scipy import ndimage
 
 from pbfast import files
-from pbfast.classify.data import masks, splits
-from pbfast.classify.data.pictures import Picture
-from pbfast.classify.data.scenes import MIN_PIXELS, Objects, Scene
 from pbfast.image import formats
-
-_VOID = 255  # marks pixels without a label, unless it is asked for
+from pbfast.labels import cleaning, masks, splits
+from pbfast.labels.scenes import MIN_PIXELS, Objects, Picture, Scene
 
 
 def class_names(classes: Sequence[str]) -> dict[int, str]:
@@ -40,13 +37,12 @@ def read(root: Path, names: dict[int, str]) -> list[Scene]:
 
 def _regions(maps: files.ByStem, image: Path, names: dict[int, str], pixels: Picture) -> Objects:
     path = maps.one(image.stem, image)
-    page = formats.first_page(path)
-    values, indices = np.asarray(page.values), page.indices
-    if indices is None and values.shape[2] > 2 and np.ptp(values[..., :3], axis=2).any():
+    values = cleaning.stored(path)
+    if np.ptp(values, axis=2).any():
         raise ValueError(f"{path} is in colour; a label map holds a number for each pixel")
-    labels = masks.aligned(values[..., 0] if indices is None else indices, path, image, pixels)
+    labels = masks.aligned(values[..., 0], path, image, pixels)
     for label in np.unique(labels).tolist():
-        wanted = label in names if names else label not in (0, _VOID)
+        wanted = label in names if names else label not in (0, cleaning.VOID)
         if not wanted:
             continue
         regions, _ = ndimage.label(labels == label, np.ones((3, 3)))

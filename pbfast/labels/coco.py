@@ -10,11 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from pbfast.classify.data import splits
-from pbfast.classify.data.pictures import Picture
-from pbfast.classify.data.scenes import Objects, Scene, box_mask
 from pbfast.extensions import require
 from pbfast.image import formats
+from pbfast.labels import splits
+from pbfast.labels.scenes import Objects, Picture, Scene, box_mask
 
 _FARTHEST = 10  # a polygon's corner, divided by the image's longer side
 

@@ -5,10 +5,9 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from pbfast import files
-from pbfast.classify.data import splits
-from pbfast.classify.data.pictures import Picture
-from pbfast.classify.data.scenes import Objects, Scene, box_mask
 from pbfast.image import formats
+from pbfast.labels import splits
+from pbfast.labels.scenes import Objects, Picture, Scene, box_mask
 
 # Later lists take images from earlier ones.
 _LISTS = {"trainval": "train", "train": "train", "val": "validation", "test": "test"}

@@ -1,27 +1,19 @@
 """Cropping the labelled objects out of scenes, whatever the format of their labels."""
 
-from collections.abc import Callable, Iterable, Sequence
-from pathlib import Path
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from pbfast import files
-from pbfast.classify.data import Data, masks, pictures, splits
+from pbfast.classify.data import Data, pictures
 from pbfast.classify.data.pictures import Example, Picture
 from pbfast.image import reading
+from pbfast.labels import masks
+from pbfast.labels.scenes import MIN_PIXELS, Scene
 
 DEFAULT_SIZE = 48
-MIN_PIXELS = 150  # of an object
 _CONTEXT = 1.4  # a crop's side, divided by the object's longer side
-
-Objects = Iterable[tuple[Picture, str]]  # each mask, with its class
-
-
-class Scene(NamedTuple):
-    image: Path
-    split: str | None  # None if the data does not say
-    objects: Callable[[Picture], Objects]  # given the image's pixels
 
 
 class _Crop(NamedTuple):
@@ -55,17 +47,7 @@ def cropped(scenes: list[Scene], wanted: Sequence[str], size: int, thread_count:
     def examples(crops: list[_Crop]) -> list[Example]:
         return [Example(image, labels[name], mask) for image, name, mask in crops if name in labels]
 
-    return splits.assemble(classes, {k: list(map(examples, v)) for k, v in by_split.items()})
-
-
-def box_mask(shape: tuple[int, ...], corners: Sequence[float]) -> Picture:
-    """For (left, top, right, bottom) in pixels, which may reach beyond the image."""
-    if not np.isfinite(corners).all():
-        raise ValueError("a corner of a box is not a number")
-    left, top, right, bottom = (max(round(value), 0) for value in corners)
-    mask = np.zeros(shape[:2], bool)
-    mask[top:bottom, left:right] = True
-    return mask
+    return pictures.assemble(classes, {k: list(map(examples, v)) for k, v in by_split.items()})
 
 
 def _crops(scene: Scene, wanted: Sequence[str], size: int) -> list[_Crop]:

@@ -11,10 +11,10 @@ import PIL.Image
 from numpy.typing import NDArray
 
 from pbfast import files
-from pbfast.classify.data.pictures import Picture
 from pbfast.image import formats
 from pbfast.image.formats import pillow
 from pbfast.image.formats.pages import upright
+from pbfast.labels.scenes import Picture
 
 _MASK_NAME = re.compile(r"(.+)[-_.]mask([-_]\d+)?", re.IGNORECASE)  # x_mask, x_mask_1
 _MAX_HARD_LEVELS = 8  # a mask with more levels, up to white, has soft edges
@@ -52,7 +52,7 @@ class MaskFinder:
         parts_of_one = len({path.parent for path in found}) == 1 and all(map(image_name, found))
         if len(found) > 1 and not parts_of_one:
             raise ValueError(f"{image} has {len(found)} masks in {self._folder}")
-        return np.asarray(np.any([_read(path, image, pixels) for path in found], axis=0))
+        return np.asarray(np.any([aligned(_object_of(x), x, image, pixels) for x in found], axis=0))
 
     def required(self, image: Path, pixels: Picture) -> Picture:
         mask = self.find(image, pixels)
@@ -99,10 +99,6 @@ def _contrast_along_outline(labels: Picture, pixels: Picture) -> float:
         crossing = marks[gap:] != marks[:-gap]
         total += np.abs(colours[gap:][crossing].astype(float) - colours[:-gap][crossing]).sum()
     return total
-
-
-def _read(path: Path, image: Path, pixels: Picture) -> Picture:
-    return aligned(_object_of(path), path, image, pixels)
 
 
 def _object_of(path: Path) -> NDArray[np.bool_]:

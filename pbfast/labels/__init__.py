@@ -1,0 +1,1 @@
+"""Labelled data as tools export it, read once for every command."""
