@@ -1,11 +1,10 @@
 """Running jobs on Dask workers, which see the same files under the same paths."""
 
 import logging
-import warnings
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from importlib.metadata import PackageNotFoundError, version
 from typing import Any
 
@@ -34,7 +33,7 @@ def run(
     import distributed
 
     dask: Any = distributed
-    with _connected(dask, address) as client, _naming_loss(address, client):
+    with _connected(dask, address) as client:
         _check_scheduler(client)
         workers = _Workers(client, address)
         if not workers.capacity():
@@ -83,18 +82,23 @@ class _Workers:
         return _CHUNKS_A_THREAD * int(sum(threads.values()))
 
 
-def _connected(dask: Any, address: str) -> Any:
-    for name in ("distributed", "distributed.client"):  # they log a traceback for each failed call
-        logging.getLogger(name).setLevel(logging.CRITICAL)
-    mismatch = dask.versions.VersionMismatchWarning
-    try:
-        with warnings.catch_warnings(record=True, action="always", category=mismatch) as caught:
-            client = dask.Client(address, timeout=_CONNECT_SECONDS)
-    except (OSError, ValueError) as error:
-        raise ValueError(f"no Dask scheduler answers at {address}: {error}") from error
-    for warning in caught:  # Dask's table of the versions of Python and of its own libraries
-        log.warning("%s", warning.message)
-    return client
+@contextmanager
+def _connected(dask: Any, address: str) -> Iterator[Any]:
+    with ExitStack() as stack:
+        # They log a traceback for each failed call.
+        for logger in map(logging.getLogger, ("distributed", "distributed.client")):
+            stack.callback(logger.setLevel, logger.level)
+            logger.setLevel(logging.CRITICAL)
+        try:
+            client = stack.enter_context(dask.Client(address, timeout=_CONNECT_SECONDS))
+        except (OSError, ValueError) as error:
+            raise ValueError(f"no Dask scheduler answers at {address}: {error}") from error
+        try:
+            yield client
+        except Exception as error:  # Dask raises many types when its scheduler has gone
+            if client.status == "running" and not isinstance(error, CancelledError):
+                raise
+            raise OSError(f"the scheduler at {address} is lost; run this again to go on") from error
 
 
 def _check_scheduler(client: Any) -> None:
@@ -118,17 +122,6 @@ def _outcomes(dask: Any, future: Any, chunk: list[Job]) -> list[Outcome]:
     except dask.KilledWorker:
         lost = RuntimeError("its chunk of files ended several workers")
         return [Outcome(job, job.input.naming(lost)) for job in chunk]
-
-
-@contextmanager
-def _naming_loss(address: str, client: Any) -> Iterator[None]:
-    """Dask raises errors of many types when its scheduler has gone."""
-    try:
-        yield
-    except Exception as error:
-        if client.status == "running" and not isinstance(error, CancelledError):
-            raise
-        raise OSError(f"the scheduler at {address} is lost; run this again to go on") from error
 
 
 def _work(request: Request[Any], thread_count: int, chunk: Sequence[Job]) -> list[Outcome]:

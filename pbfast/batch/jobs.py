@@ -7,10 +7,10 @@ so the output folder may be the input folder.
 import os
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
-from itertools import count
+from itertools import chain, count
 from pathlib import Path
 
 from pbfast import files
@@ -82,10 +82,11 @@ class Names:
 
     def job(self, one: Input, endings: Sequence[str]) -> Job:
         """An input keeps the name of its earlier results, or takes the shortest that is free."""
-        content = cache(partial(_content, one))
+        content = cache(partial(stamps.file_digest, one.path))
         short_is_shared = self._stem_counts[_short_name(one).casefold()] > 1
+        numbered = (f"{one.name}.{number}" for number in count(2))  # after a and a.jpg
         free: list[Job] = []
-        for rank, stem in enumerate(_stems(one)):
+        for rank, stem in enumerate(chain([_short_name(one), str(one.name)], numbered)):
             is_short = rank == 0
             job = Job(one, self._out / stem)
             targets = [job.target(ending) for ending in endings]
@@ -113,8 +114,10 @@ class Names:
         found = stamps.read(target)
         if found is None:
             return stamps.is_replaceable(target)
-        source = job.source()  # tried first, since it needs no reading
-        return found.source in ("", source) or found.content == content()
+        try:  # the source first, since it needs no reading
+            return found.source in ("", job.source()) or found.content == content()
+        except OSError:
+            return False  # its job will fail, and say why
 
 
 def _fail(failure: str) -> None:
@@ -190,21 +193,6 @@ def _natural_order(path: Path) -> tuple[str, Path]:
 
 def _short_name(one: Input) -> str:
     return str(one.name.with_suffix(""))
-
-
-def _stems(one: Input) -> Iterator[str]:
-    """a, a.jpg, a.jpg.2, a.jpg.3 and so on."""
-    yield _short_name(one)
-    yield str(one.name)
-    for number in count(2):
-        yield f"{one.name}.{number}"
-
-
-def _content(one: Input) -> str:
-    try:
-        return stamps.file_digest(one.path)
-    except OSError:
-        return ""  # its job will fail, and say why
 
 
 def _key(path: Path) -> str:

@@ -4,6 +4,8 @@ import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from functools import cache
+from itertools import chain
 from pathlib import Path
 
 from pbfast import files
@@ -29,29 +31,17 @@ def missing(targets: Sequence[Path], stamp: Stamp) -> set[int]:
 
 def tidy(targets: Mapping[Job, Sequence[Path]]) -> None:
     """Remove these jobs' unfinished files, and the results of pages that an input has lost."""
-    folders: dict[Path, list[Job]] = defaultdict(list)
-    for job in targets:
-        folders[job.stem.parent].append(job)
-    for folder, jobs in folders.items():
-        current = {target.name for job in jobs for target in targets[job]}
-        files.remove_unfinished(folder, current)
-        others: dict[str, list[Path]] = defaultdict(list)  # by the stems that they may have
-        for path in folder.glob("*"):
-            if path.name not in current:
-                for stem in {path.stem, _PAGE_NUMBER.sub("", path.stem)}:
-                    others[stem].append(path)
-        for job in jobs:
-            suffix = targets[job][0].suffix
-            _remove_outdated(job, [path for path in others[job.stem.name] if path.suffix == suffix])
-
-
-def _remove_outdated(job: Job, paths: list[Path]) -> None:
-    """Those that are untouched results of an earlier content of the job's input."""
-    if not paths:
-        return
-    with suppress(OSError):  # an input that cannot be read may not have changed
-        stamp = job.stamp()
-        for path in paths:
-            found = stamps.read(path)
-            if found and found.source == stamp.source and found.content != stamp.content:
-                path.unlink()
+    jobs = {(job.stem, paths[0].suffix): job for job, paths in targets.items()}
+    current: dict[Path, set[str]] = defaultdict(set)
+    for target in chain(*targets.values()):
+        current[target.parent].add(target.name)
+    stamp_of = cache(Job.stamp)
+    for folder, names in current.items():
+        files.remove_unfinished(folder, names)
+        for path in (path for path in folder.glob("*") if path.name not in names):
+            for stem in {path.stem, _PAGE_NUMBER.sub("", path.stem)}:
+                if (job := jobs.get((folder / stem, path.suffix))) and (old := stamps.read(path)):
+                    with suppress(OSError):  # an input that cannot be read may not have changed
+                        new = stamp_of(job)
+                        if old.source == new.source and old.content != new.content:
+                            path.unlink()

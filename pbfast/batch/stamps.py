@@ -34,10 +34,6 @@ class Stamp(NamedTuple):
     content: str = ""  # what the input holds
     settings: str = ""
 
-    def is_of_same_input(self, other: "Stamp") -> bool:
-        """The same place is an input that has changed; the same content, one that has moved."""
-        return self.source == other.source or self.content == other.content
-
 
 def digest(*texts: str) -> str:
     return hashlib.sha256(ascii(texts).encode()).hexdigest()[:32]
@@ -93,10 +89,11 @@ def is_replaceable(path: Path) -> bool:
 
 def check_replaceable(path: Path, stamp: Stamp | None = None) -> None:
     """With a stamp, the result of another input is in the way too."""
-    found = read(path)
-    if found is None and not is_replaceable(path):
+    old = read(path)
+    if old is None and not is_replaceable(path):
         raise FileExistsError(f"{path} is in the way: it is not an untouched result of pbfast")
-    if stamp and found and found.content and not found.is_of_same_input(stamp):
+    # The same place is an input that has changed; the same content, one that has moved.
+    if stamp and old and old.source not in ("", stamp.source) and old.content != stamp.content:
         raise FileExistsError(f"{path} is in the way: it is the result of another input")
 
 

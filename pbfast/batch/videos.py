@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pbfast.image import formats
+from pbfast.image.formats.pages import check_size, upright
 
 if TYPE_CHECKING:
     from av import VideoFrame, VideoStream
@@ -43,13 +43,14 @@ class Header(NamedTuple):
 
 def header(path: Path) -> Header:
     """The number of frames is an estimate; `survey` counts them."""
-    with _opened(path) as video:
-        return video.header()
+    with _container(path) as container:
+        return _Video(container, path).header()
 
 
 def frames(path: Path) -> Iterator[Frame]:
     """As a player shows them: (H, W, 3) uint8, or (H, W, 1) uint16 for grey of more than 8 bits."""
-    with _opened(path) as video:
+    with _container(path) as container:
+        video = _Video(container, path)
         yield from map(video.displayed, video.frames)
 
 
@@ -59,7 +60,8 @@ def survey(path: Path, most: int) -> tuple[Header, list[Frame]]:
     samples: list[Frame] = []
     times: list[float] = []
     count, step = 0, 1
-    with _opened(path) as video:
+    with _container(path) as container:
+        video = _Video(container, path)
         stated = video.header()
         for frame in video.frames:
             if count % step == 0:
@@ -111,9 +113,8 @@ def encode(path: Path, pictures: Iterable[Frame], rate: float) -> None:
 
 def _with_even_sides(picture: Frame) -> Frame:
     """4:2:0 stores one colour for 2x2 pixels."""
-    padding = [(0, 0)] * picture.ndim
-    padding[:2] = [(0, side % 2) for side in picture.shape[:2]]
-    return np.pad(picture, padding, "edge")
+    padding = [(0, side % 2) for side in picture.shape[:2]] + [(0, 0)]
+    return np.pad(picture, padding[: picture.ndim], "edge")
 
 
 class _Video:
@@ -126,7 +127,7 @@ class _Video:
         self._bytes = path.stat().st_size
         self._stream = _video_stream(container, path)
         stored = self._stream.codec_context
-        formats.check_size(stored.height, stored.width, str(path))
+        check_size(stored.height, stored.width, str(path))
         decoded = _deinterlaced(_decoded(container, self._stream))
         first = next(decoded, None)
         if first is None:
@@ -136,8 +137,8 @@ class _Video:
         # The first frame decides the size of all, since a stream may change it on the way.
         self._height = first.height
         self._width = max(round(first.width * (self._stream.sample_aspect_ratio or 1)), 1)
-        formats.check_size(self._height, self._width, str(path))
-        self._orientation = _Orientation.of(first)
+        check_size(self._height, self._width, str(path))
+        self._orientation = _orientation(first)
         channels = first.format.components
         self._format = "gray16le" if len(channels) == 1 and channels[0].bits > 8 else "rgb24"
         self._converter = VideoReformatter()
@@ -146,45 +147,25 @@ class _Video:
         rate = float(self._stream.guessed_rate or self._stream.average_rate or _DEFAULT_RATE)
         count = _stated_frames(self._stream) or round(_duration(self._container) * rate)
         count = min(count, self._bytes)  # a damaged header may state any number
-        if self._orientation.transposed:
-            return Header(count, rate, self._width, self._height)
-        return Header(count, rate, self._height, self._width)
+        size = self._height, self._width
+        return Header(count, rate, *(size[::-1] if self._orientation > 4 else size))
 
     def displayed(self, frame: VideoFrame) -> Frame:
         converted = self._converter.reformat(
             frame, self._width, self._height, self._format, interpolation="BICUBIC", threads=1
         )
-        return self._orientation.applied(np.atleast_3d(converted.to_ndarray()))
+        return upright(np.atleast_3d(converted.to_ndarray()), self._orientation)
 
 
-class _Orientation(NamedTuple):
-    """The quarter turns and mirrorings that a display matrix asks for."""
-
-    transposed: bool = False
-    row_step: int = 1  # -1 flips, after any transposition
-    column_step: int = 1
-
-    @classmethod
-    def of(cls, frame: VideoFrame) -> _Orientation:
-        matrix = frame.side_data.get("DISPLAYMATRIX")
-        if matrix is None:
-            return cls()
-        # The stored point (x, y) is displayed at (a x + c y, b x + d y).
-        (a, b), (c, d) = np.frombuffer(bytes(matrix), np.int32).reshape(3, 3)[:2, :2].tolist()
-        transposed = abs(b) > abs(a)
-        down, across = (b, c) if transposed else (d, a)
-        return cls(transposed, -1 if down < 0 else 1, -1 if across < 0 else 1)
-
-    def applied(self, picture: Frame) -> Frame:
-        if self.transposed:
-            picture = picture.swapaxes(0, 1)
-        return np.ascontiguousarray(picture[:: self.row_step, :: self.column_step])
-
-
-@contextmanager
-def _opened(path: Path) -> Iterator[_Video]:
-    with _container(path) as container:
-        yield _Video(container, path)
+def _orientation(frame: VideoFrame) -> int:
+    """EXIF's number for the quarter turns and mirrorings that a display matrix asks for."""
+    matrix = frame.side_data.get("DISPLAYMATRIX")
+    if matrix is None:
+        return 1
+    # The stored point (x, y) is displayed at (a x + c y, b x + d y).
+    (a, b), (c, d) = np.frombuffer(bytes(matrix), np.int32).reshape(3, 3)[:2, :2].tolist()
+    first, down, across = (5, b, c) if abs(b) > abs(a) else (1, d, a)
+    return first + [[0, 1], [3, 2]][int(down < 0)][int(across < 0)]
 
 
 @contextmanager

@@ -1,9 +1,10 @@
 """The `pbfast` command: argument parsing only."""
 
+import logging
 import sys
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from importlib.metadata import version
 from io import TextIOWrapper
 from typing import Annotated
@@ -13,6 +14,7 @@ import typer
 
 from pbfast import backends, files
 from pbfast.cli import detect, explain, export, fit, output, runs, score, segment, train
+from pbfast.image.formats.pages import MAX_PIXELS
 
 app = typer.Typer(
     add_completion=False,
@@ -52,11 +54,10 @@ def _options(
 
 
 def main() -> None:
-    warnings.simplefilter("error", PIL.Image.DecompressionBombWarning)  # we refuse those files
     if isinstance(sys.stdout, TextIOWrapper):  # file names may hold bytes that are no characters
         sys.stdout.reconfigure(errors="surrogateescape")
     try:
-        with _printing_notes(), _torch_memory_errors():
+        with _own_process(), _torch_memory_errors():
             sys.exit(app(sys.argv[1:] or ["--help"], "pbfast", standalone_mode=False))
     except typer.TyperException as error:
         output.complain(f"{error.format_message().rstrip('.')} (see --help)")
@@ -68,13 +69,17 @@ def main() -> None:
 
 
 @contextmanager
-def _printing_notes() -> Iterator[None]:
-    notes = output.Notes()
-    files.log.addHandler(notes)
-    try:
+def _own_process() -> Iterator[None]:
+    """A command prints pbfast's notes, and no library's remarks on a file's metadata or size."""
+    with ExitStack() as undo, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", module=r"PIL\.")
+        undo.callback(setattr, PIL.Image, "MAX_IMAGE_PIXELS", PIL.Image.MAX_IMAGE_PIXELS)
+        PIL.Image.MAX_IMAGE_PIXELS = MAX_PIXELS
+        silence = dict.fromkeys(["tifffile", "imagecodecs"], logging.NullHandler())
+        for name, handler in {files.log.name: output.Notes(), **silence}.items():
+            logging.getLogger(name).addHandler(handler)
+            undo.callback(logging.getLogger(name).removeHandler, handler)
         yield
-    finally:
-        files.log.removeHandler(notes)
 
 
 @contextmanager

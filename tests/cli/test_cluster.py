@@ -1,6 +1,7 @@
 """Against a real scheduler and two workers, on loopback."""
 
 import json
+import logging
 import socket
 import subprocess
 import sys
@@ -87,6 +88,7 @@ def test_a_scheduler_that_does_not_answer_is_named(run, save, monkeypatch):
         failed, printed = run(f"detect a.png -o out --scheduler 127.0.0.1:{ours.getsockname()[1]}")
     assert failed
     assert "no Dask scheduler answers at 127.0.0.1" in printed
+    assert logging.getLogger("distributed.client").isEnabledFor(logging.ERROR)
 
 
 @pytest.fixture

@@ -75,4 +75,4 @@ def test_files_that_do_not_pair_up_are_named(run, draw, name, size, cause):
 
 def test_a_damaged_mat_file_is_named(run, tmp_path):
     (tmp_path / "truth/a.png").rename(tmp_path / "truth/a.mat")
-    assert "truth/a.mat is not a BSDS file" in run("score maps truth")[1]
+    assert "truth/a.mat is damaged" in run("score maps truth")[1]

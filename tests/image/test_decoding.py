@@ -1,7 +1,12 @@
 """Each format in the forms in which programs write it."""
 
+import logging
 import struct
+import subprocess
+import sys
+import warnings
 import zlib
+from concurrent.futures import ThreadPoolExecutor
 from io import BytesIO
 from pathlib import Path
 
@@ -16,6 +21,7 @@ from strategies import rngs
 
 import pbfast
 from pbfast.image import formats, reading
+from pbfast.image.formats import tiff as tiff_reader
 
 same = np.testing.assert_array_equal
 HEIF = Path(__file__).parents[1] / "stored" / "heif"  # made with pillow-heif, from `flag`
@@ -232,3 +238,59 @@ def test_a_cut_file_of_any_format_gets_one_line(path, photo, capfd, kind, share)
     with pytest.raises(ValueError, match=r"^cannot read .*picture: .+$"):
         pbfast.read_image(path)
     assert capfd.readouterr().err == ""
+
+
+@pytest.mark.parametrize("channels", [1, 2, 3, 4])
+def test_a_png_keeps_its_sixteen_bits(path, channels):
+    want = np.random.default_rng(0).integers(2**16, size=(9, 7, channels), dtype=np.uint16)
+    path.write_bytes(content := imagecodecs.png_encode(want))
+    same(formats.first_page(path).values, want, strict=True)
+    path.write_bytes(content[:-40])
+    with pytest.raises(ValueError, match=r"(?i)truncated"):
+        pbfast.read_image(path)
+
+
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "BMP", "GIF", "JPEG2000"])
+def test_pillows_size_limit_is_not_ours(path, photo, monkeypatch, kind):
+    path.write_bytes(encoded(photo, kind))
+    want = np.array(PIL.Image.open(BytesIO(path.read_bytes())).convert("RGB"))
+    monkeypatch.setattr(PIL.Image, "MAX_IMAGE_PIXELS", 100)
+    same(pbfast.read_image(path), want)
+
+
+def test_a_large_avif_is_read_as_a_small_one_is(path, photo, monkeypatch):
+    path.write_bytes(encoded(photo, "AVIF", speed=10, exif=b"Exif\0\0" + TURNED))
+    want = pbfast.read_image(path)
+    monkeypatch.setattr(PIL.Image, "MAX_IMAGE_PIXELS", 100)
+    monkeypatch.setattr(formats.pillow, "_LARGEST_AVIF", 50)
+    assert np.abs(pbfast.read_image(path) - want.astype(int)).mean() < 1
+
+
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "TIFF", "WEBP"])
+def test_another_thread_sees_no_setting_change_during_a_read(path, photo, monkeypatch, kind):
+    def settings():
+        loggers = map(logging.getLogger, ["", "PIL", "tifffile", "imagecodecs"])
+        logs = [(logger.level, logger.disabled, logger.handlers[:]) for logger in loggers]
+        return PIL.Image.MAX_IMAGE_PIXELS, warnings.filters[:], logs
+
+    def look(*_):
+        with ThreadPoolExecutor(1) as other:
+            seen.append(other.submit(settings).result())
+
+    path.write_bytes(encoded(photo, kind))
+    pbfast.read_image(path)  # so that the libraries are loaded
+    before, seen = settings(), []
+    for module in (formats.pillow, tiff_reader):
+        monkeypatch.setattr(module, "check_size", look)
+    pbfast.read_image(path)
+    assert seen
+    assert all(during == before for during in [*seen, settings()])
+
+
+def test_jpeg_and_png_need_only_pillow_and_opencv(tmp_path, photo):
+    (tmp_path / "a.jpg").write_bytes(encoded(photo, "JPEG"))
+    (tmp_path / "b.png").write_bytes(encoded(photo, "PNG"))
+    (tmp_path / "c.png").write_bytes(imagecodecs.png_encode(photo * np.uint16(257)))
+    program = "import pbfast, sys; list(map(pbfast.read_image, sys.argv[1:])); print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", program, *tmp_path.iterdir()]).split()
+    assert not {b"tifffile", b"imagecodecs", b"scipy", b"av"}.intersection(loaded)

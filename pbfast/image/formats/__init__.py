@@ -1,9 +1,9 @@
 """Image files as upright arrays. The content of a file, not its name, chooses the reader."""
 
-import logging
-import warnings
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib import import_module
 from pathlib import Path
 from typing import BinaryIO
 
@@ -11,34 +11,22 @@ import PIL.Image
 
 from pbfast import checks
 from pbfast.files import FilePath
-from pbfast.image.formats import heif, jpegxl, netpbm, pillow, png, tiff
-from pbfast.image.formats.pages import (
-    LIMIT,
-    MAX_PIXELS,
-    Header,
-    Page,
-    Reader,
-    check_size,
-    missing_pixels,
-)
-from pbfast.threads import SharedSetting
+from pbfast.image.formats import pillow
+from pbfast.image.formats.pages import CAMERA_RAW, Header, Page, Reader, check_size, missing_pixels
+from pbfast.image.formats.pillow import page as from_pil
 
-__all__ = [
-    "Page",
-    "all_pages",
-    "check_size",
-    "first_page",
-    "from_pil",
-    "header",
-    "missing_pixels",
-    "one_page",
-    "suffixes",
+__all__ = ["Page", "check_size", "from_pil", "missing_pixels"]
+
+# Each reader's module, how its files begin, and their suffixes. Pillow reads all other files.
+_READERS = [
+    ("jpeg", rb"\xff\xd8\xff", ".jpg .jpeg .mpo"),
+    ("png", rb"\x89PNG\r\n\x1a\n", ".png .apng"),
+    ("tiff", rb"II[*+]\0|MM\0[*+]", ".tif .tiff .btf .tf8"),
+    ("heif", rb"....ftyp(he[iv][cmsx]|m[is]f1)(?!.*avi)", ".heic .heif .hif"),  # but not AVIF
+    ("jpegxl", rb"\xff\x0a|\0\0\0\x0cJXL \r\n\x87\n", ".jxl"),
+    ("netpbm", rb"P[1-7Ff]\s", ".pam .pbm .pfm .pgm .pnm .ppm"),
 ]
-
-_FORMATS = (png, tiff, heif, jpegxl, netpbm)  # Pillow reads the others
 _SIGNATURE_BYTES = 32
-_LOGGERS = [logging.getLogger(name) for name in ("tifffile", "imagecodecs")]
-_SILENCE = logging.NullHandler()
 _RAW_SUFFIXES = {
     *(".3fr", ".arw", ".cr2", ".cr3", ".crw", ".dcr", ".dng", ".erf", ".iiq", ".kdc", ".mef"),
     *(".mos", ".mrw", ".nef", ".nrw", ".orf", ".pef", ".raf", ".rw2", ".sr2", ".srf", ".srw"),
@@ -48,7 +36,7 @@ _RAW_SUFFIXES = {
 
 def suffixes() -> set[str]:
     """The suffixes of the still-image formats that can be read."""
-    return pillow.suffixes().union(*(module.SUFFIXES for module in _FORMATS))
+    return pillow.suffixes().union(*(names.split() for _, _, names in _READERS))
 
 
 def header(path: FilePath) -> Header:
@@ -81,31 +69,21 @@ def all_pages(path: FilePath) -> Iterator[Page]:
             yield decoded
 
 
-def from_pil(image: PIL.Image.Image) -> Page:
-    with _LIBRARY_SETTINGS:
-        return pillow.page(image)
-
-
 def _reader(file: BinaryIO, path: FilePath) -> Reader:
     if Path(path).suffix.lower() in _RAW_SUFFIXES:
-        raise ValueError(tiff.CAMERA_RAW)
+        raise ValueError(CAMERA_RAW)
     signature = file.read(_SIGNATURE_BYTES)
     file.seek(0)
-    for module in _FORMATS:
-        if module.accepts(signature):
-            reader: Reader = module.read(file)
-            return reader
-    return pillow.read(file)
+    name = next((name for name, start, _ in _READERS if re.match(start, signature, re.S)), "pillow")
+    reader: Reader = import_module(f"{__name__}.{name}").read(file)  # and only now its library
+    return reader
 
 
 @contextmanager
 def _decoding(path: FilePath) -> Iterator[None]:
     """Whatever is wrong with the content becomes a ValueError that names the file."""
     try:
-        with _LIBRARY_SETTINGS:
-            yield
-    except PIL.Image.DecompressionBombError:
-        raise ValueError(f"cannot read {path}: it is too large; {LIMIT}") from None
+        yield
     except PIL.UnidentifiedImageError:
         raise ValueError(
             f"cannot read {path}: it is empty, damaged, or in no format that pbfast reads"
@@ -114,23 +92,3 @@ def _decoding(path: FilePath) -> Iterator[None]:
         raise
     except Exception as error:  # the libraries raise a dozen types for damaged files
         raise ValueError(f"cannot read {path}: {' '.join(str(error).split())}") from error
-
-
-@contextmanager
-def _library_settings() -> Iterator[None]:
-    """Our size limit in place of Pillow's lower one, and no remarks on a file's metadata."""
-    pillows_limit = PIL.Image.MAX_IMAGE_PIXELS
-    PIL.Image.MAX_IMAGE_PIXELS = MAX_PIXELS
-    for logger in _LOGGERS:
-        logger.addHandler(_SILENCE)
-    try:
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", module=r"PIL\.")
-            yield
-    finally:
-        PIL.Image.MAX_IMAGE_PIXELS = pillows_limit
-        for logger in _LOGGERS:
-            logger.removeHandler(_SILENCE)
-
-
-_LIBRARY_SETTINGS = SharedSetting(_library_settings)

@@ -3,22 +3,12 @@
 from typing import BinaryIO
 
 import numpy as np
+from pillow_heif import open_heif
 
 from pbfast.image.formats.pages import Header, Page, Reader, check_size, unpremultiplied, white
 
-SUFFIXES = {".heic", ".heif", ".hif"}
-
-_BRANDS = {b"heic", b"heim", b"heis", b"heix", b"hevc", b"hevm", b"hevs", b"hevx", b"mif1", b"msf1"}
-
-
-def accepts(signature: bytes) -> bool:
-    # AVIF has the same container, and Pillow reads it.
-    return signature[4:8] == b"ftyp" and signature[8:12] in _BRANDS and b"avi" not in signature
-
 
 def read(file: BinaryIO) -> Reader:
-    from pi_heif import open_heif  # type: ignore[import-untyped]
-
     stored = open_heif(file, convert_hdr_to_8bit=False)
     images = sorted(stored, key=lambda image: not image.info["primary"])
 

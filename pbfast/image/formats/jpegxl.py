@@ -7,25 +7,17 @@ from functools import cache
 from typing import Any, BinaryIO
 
 import numpy as np
+from imagecodecs import jpegxl_decode
 from numpy.typing import NDArray
 
 from pbfast.image.formats.pages import Header, Page, Reader, check_size
 
-SUFFIXES = {".jxl"}
-
 _CODESTREAM = b"\xff\x0a"
-_CONTAINER = b"\0\0\0\x0cJXL \r\n\x87\n"
 _HEADER_BYTES = 16
 _ASPECT_RATIOS = {1: (1, 1), 2: (12, 10), 3: (4, 3), 4: (3, 2), 5: (16, 9), 6: (5, 4), 7: (2, 1)}
 
 
-def accepts(signature: bytes) -> bool:
-    return signature.startswith((_CODESTREAM, _CONTAINER))
-
-
 def read(file: BinaryIO) -> Reader:
-    from imagecodecs import jpegxl_decode
-
     height, width, may_be_animated = _header(_codestream_start(file))
 
     @cache

@@ -1,14 +1,12 @@
 """Maps in NumPy's .npy and MATLAB's .mat files."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pbfast.files import FilePath
+from pbfast.files import FilePath, parsing
 from pbfast.image.formats import check_size
 
 SUFFIXES = {".npy", ".mat"}
@@ -17,7 +15,7 @@ SUFFIXES = {".npy", ".mat"}
 def read(path: FilePath) -> NDArray[Any]:
     if Path(path).suffix.lower() == ".mat":
         return only_matrix(variables(path), path)
-    with _opened(path, "a NumPy file") as file:
+    with Path(path).open("rb") as file, parsing(Path(path)):
         return np.lib.format.read_array(file)
 
 
@@ -25,10 +23,10 @@ def variables(path: FilePath) -> dict[str, Any]:
     """Those of a .mat file. Cells and structures are arrays, as SciPy gives them."""
     from scipy.io import loadmat, matlab
 
-    with _opened(path, "a BSDS file or MATLAB matrix that can be read") as file:
-        if matlab.matfile_version(file)[0] == 2:
-            raise ValueError("it is in MATLAB's format 7.3; save it with -v7")
-        found = loadmat(file)
+    with Path(path).open("rb") as file, parsing(Path(path), ", or is no MATLAB file"):
+        found = None if matlab.matfile_version(file)[0] == 2 else loadmat(file)
+    if found is None:
+        raise ValueError(f"{path} is in MATLAB's format 7.3; save it with -v7")
     return {name: full(value) for name, value in found.items() if not name.startswith("__")}
 
 
@@ -55,12 +53,3 @@ def only_matrix(found: dict[str, Any], path: FilePath) -> NDArray[Any]:
     ((name, matrix),) = maps.items()
     # BSDS's hierarchies have a row and a column between each two pixels, and around all.
     return np.asarray(matrix[2::2, 2::2] if name == "ucm2" else matrix)
-
-
-@contextmanager
-def _opened(path: FilePath, kind: str) -> Iterator[BinaryIO]:
-    with Path(path).open("rb") as file:
-        try:
-            yield file
-        except Exception as error:  # SciPy raises a dozen types for damaged files
-            raise ValueError(f"{path} is not {kind}: {error}") from error

@@ -4,20 +4,13 @@ from functools import cache
 from typing import Any, BinaryIO
 
 import numpy as np
+from netpbmfile import NetpbmFile
 from numpy.typing import NDArray
 
 from pbfast.image.formats.pages import Header, Page, Reader, cast, check_size, white
 
-SUFFIXES = {".pam", ".pbm", ".pfm", ".pgm", ".pnm", ".ppm"}
-
-
-def accepts(signature: bytes) -> bool:
-    return signature[:1] == b"P" and signature[1:2] in b"1234567Ff" and signature[2:3].isspace()
-
 
 def read(file: BinaryIO) -> Reader:
-    from netpbmfile import NetpbmFile
-
     stored = NetpbmFile(file)
 
     @cache

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 MAX_PIXELS = 1 << 28
-LIMIT = f"the limit is {MAX_PIXELS:,} pixels"
+CAMERA_RAW = "it is a camera's raw file; develop it to TIFF or JPEG first"
 
 
 class Header(NamedTuple):
@@ -30,7 +30,7 @@ class Reader(NamedTuple):
 
 def check_size(height: int, width: int, name: str = "it") -> None:
     if height * width > MAX_PIXELS:
-        raise ValueError(f"{name} is {width:,} x {height:,}; {LIMIT}")
+        raise ValueError(f"{name} is {width:,} x {height:,}; the limit is {MAX_PIXELS:,} pixels")
 
 
 def upright(array: NDArray[Any], orientation: object) -> NDArray[Any]:

@@ -1,44 +1,60 @@
-"""JPEG, WebP, AVIF, GIF, BMP and the other formats that Pillow reads."""
+"""WebP, AVIF, GIF, BMP and the other formats that Pillow reads.
 
-import os
-from io import BytesIO
+Pillow's size limit and its warnings belong to the whole process, so they are avoided, not changed.
+"""
+
+import re
+import struct
+from contextlib import suppress
 from typing import BinaryIO
 
 import numpy as np
 import PIL.Image
 from PIL.ExifTags import Base as Tag
 
-from pbfast.image.formats.pages import Header, Page, Reader, check_size, upright
+from pbfast.image.formats.pages import Header, Page, Reader, check_size, upright, white
 
 _NOT_PICTURES = {"BUFR", "EPS", "GRIB", "HDF5", "MPEG", "WMF"}
-# A camera's JPEG may carry previews and depth maps, and Photoshop's frames are its layers.
-_ONE_PAGE = ("MPO", "PSD")
-
-_JPEG_START = b"\xff\xd8"
-_JPEG_METADATA = {bytes([0xFF, code]) for code in [*range(0xE0, 0xF0), 0xFE]}
-# These segments give the orientation and the colour transform.
-_JPEG_NEEDED = (b"Exif\0\0", b"Adobe\0")
+_LARGEST_AVIF = 1 << 25  # pixels; Pillow's decoder stops at half of its limit
 
 
 def suffixes() -> set[str]:
     formats = PIL.Image.registered_extensions()
-    readable = {*PIL.Image.OPEN, "MPO"} - _NOT_PICTURES
+    readable = {*PIL.Image.OPEN} - _NOT_PICTURES
     return {suffix for suffix, name in formats.items() if name in readable}
 
 
 def read(file: BinaryIO) -> Reader:
-    try:
-        image = PIL.Image.open(file)
-    except PIL.UnidentifiedImageError:  # as Pillow also calls a JPEG with a malformed segment
-        image = PIL.Image.open(_jpeg_without_metadata(file))
-    count = 1 if image.format in _ONE_PAGE else getattr(image, "n_frames", 1)
+    image = opened(file)
+    count = 1 if image.format == "PSD" else getattr(image, "n_frames", 1)  # those are its layers
 
     def numbered(number: int) -> Page:
+        check_size(image.height, image.width)
+        if image.format == "AVIF" and image.height * image.width > _LARGEST_AVIF:
+            from imagecodecs import avif_decode
+
+            file.seek(0)
+            values = np.atleast_3d(avif_decode(file.read(), number))
+            return Page(upright(values, orientation(image)))
         if count > 1:
             image.seek(number)
         return page(image)
 
     return Reader(Header(count, image.height, image.width), numbered)
+
+
+def opened(file: BinaryIO) -> PIL.Image.Image:
+    """Like `PIL.Image.open`, which would apply Pillow's size limit."""
+    file.seek(0)
+    signature = file.read(16)
+    for load_plugins in (PIL.Image.preinit, PIL.Image.init):  # the usual formats, and then all
+        load_plugins()
+        for factory, accepts in list(PIL.Image.OPEN.values()):
+            with suppress(SyntaxError, IndexError, TypeError, struct.error):
+                if not accepts or accepts(signature):
+                    file.seek(0)
+                    return factory(file, "")
+    raise PIL.UnidentifiedImageError
 
 
 def page(image: PIL.Image.Image) -> Page:
@@ -51,7 +67,7 @@ def page(image: PIL.Image.Image) -> Page:
         if image.format == "FITS" and values.dtype == np.uint16:
             values = values.view(np.int16)  # FITS has no unsigned samples of 16 bits
         if "transparency" in image.info:
-            alpha = values != image.info["transparency"]
+            alpha = (values != image.info["transparency"]) * white(values.dtype)
             values = np.dstack([values, alpha.astype(values.dtype)])
     else:
         mode = "L" if image.mode in ("1", "L", "LA") else "RGB"
@@ -63,23 +79,17 @@ def page(image: PIL.Image.Image) -> Page:
     return Page(upright(np.atleast_3d(values), turn), indices)
 
 
-def orientation(image: PIL.Image.Image) -> object:
-    try:
-        # The PNG plugin's own method would decode the image first.
-        return PIL.Image.Image.getexif(image).get(Tag.Orientation)
-    except Exception:  # viewers show a picture with damaged EXIF as it is stored
-        return None
-
-
-def _jpeg_without_metadata(file: BinaryIO) -> BinaryIO:
-    file.seek(0)
-    if file.read(2) != _JPEG_START:
-        raise PIL.UnidentifiedImageError
-    kept = [_JPEG_START]
-    while (marker := file.read(2)) in _JPEG_METADATA:
-        length = file.read(2)
-        content = file.read(max(int.from_bytes(length) - 2, 0))
-        if content.startswith(_JPEG_NEEDED):
-            kept += [marker, length, content]
-    file.seek(-len(marker), os.SEEK_CUR)
-    return BytesIO(b"".join([*kept, file.read()]))
+def orientation(image: PIL.Image.Image) -> int | None:
+    """From EXIF, or else from XMP. `getexif` would warn of any damaged tag."""
+    with suppress(ValueError, struct.error):
+        as_text = image.info.get("Raw profile type exif", "").split("\n")[3:]  # ImageMagick's form
+        exif = (image.info.get("exif") or bytes.fromhex("".join(as_text))).removeprefix(b"Exif\0\0")
+        order = "<" if exif.startswith(b"II") else ">"
+        (start,) = struct.unpack_from(f"{order}I", exif, 4)
+        for entry in range(*struct.unpack_from(f"{order}H", exif, start)):
+            tag, kind = struct.unpack_from(f"{order}HH", exif, start + 2 + 12 * entry)
+            if tag == Tag.Orientation:
+                form = order + ("H" if kind == 3 else "I")
+                return int(*struct.unpack_from(form, exif, start + 10 + 12 * entry))
+    found = re.search(rb'tiff:Orientation(?:="|>)(\d)', image.info.get("xmp") or b"")
+    return int(found[1]) if found else None

@@ -1,50 +1,41 @@
-"""PNG, through Pillow; at 16 bits through libpng, because Pillow would keep only 8 of colour."""
+"""PNG, through Pillow; at 16 bits through OpenCV, because Pillow would keep only 8 of colour."""
 
-import struct
 import zlib
 from collections.abc import Iterator
+from functools import cache
 from io import SEEK_END, BytesIO
 from typing import BinaryIO
 
+import cv2
 import numpy as np
-import PIL.Image
 
 from pbfast.image.formats import pillow
-from pbfast.image.formats.pages import Header, Page, Reader, check_size, upright
+from pbfast.image.formats.pages import Page, Reader, check_size, upright
 
-SUFFIXES = {".png", ".apng"}
 END = b"\0\0\0\0IEND\xaeB`\x82"
 
 _SIGNATURE = b"\x89PNG\r\n\x1a\n"
-_SIZE_OFFSET = 16
+_DEPTH = 24  # its place in the file; the colour type follows
+_GREY, _GREY_AND_ALPHA = 0, 4
 _FRAME_BYTES = 12  # around a chunk's content: its length, kind and checksum
 _PICTURE_CHUNKS = {b"IHDR", b"PLTE", b"tRNS", b"IDAT", b"IEND", b"acTL", b"fcTL", b"fdAT"}
 _EXIF_AS_TEXT = b"Raw profile type exif\0"  # ImageMagick's form
 _LARGEST_EXIF = 1 << 18  # bytes
 
 
-def accepts(signature: bytes) -> bool:
-    return signature.startswith(_SIGNATURE)
-
-
 def read(file: BinaryIO) -> Reader:
     start = _without_metadata(file, with_pixels=False)
-    if len(start) < _SIZE_OFFSET + 9:
-        raise ValueError("it is cut short")
-    width, height, depth = struct.unpack_from(">IIB", start, _SIZE_OFFSET)
-    count = pillow.read(BytesIO(start)).header.pages if b"acTL" in start else 1
-
-    whole: Reader | None = None
+    header = pillow.read(BytesIO(start)).header
+    depth, color_type = start[_DEPTH : _DEPTH + 2]
+    whole = cache(lambda: pillow.read(BytesIO(_without_metadata(file, with_pixels=True))))
 
     def page(number: int) -> Page:
-        nonlocal whole
-        check_size(height, width)
-        if depth == 16 and count == 1:
-            return _sixteen_bits(_without_metadata(file, with_pixels=True))
-        whole = whole or pillow.read(BytesIO(_without_metadata(file, with_pixels=True)))
-        return whole.page(number)
+        check_size(header.height, header.width)
+        if depth == 16 and color_type != _GREY and header.pages == 1:
+            return _deep_colors(_without_metadata(file, with_pixels=True), color_type)
+        return whole().page(number)
 
-    return Reader(Header(count, height, width), page)
+    return Reader(header, page)
 
 
 def chunk(kind: bytes, content: bytes) -> bytes:
@@ -55,7 +46,7 @@ def chunks(file: BinaryIO) -> Iterator[tuple[bytes, int]]:
     """Each chunk's kind and whole length, with the file at its start. Other formats have none."""
     file.seek(0)
     kind, start = b"", len(_SIGNATURE)
-    if not accepts(file.read(start)):
+    if file.read(start) != _SIGNATURE:
         return
     while kind != b"IEND" and len(head := file.read(8)) == 8:
         kind, length = head[4:], int.from_bytes(head[:4]) + _FRAME_BYTES
@@ -64,11 +55,14 @@ def chunks(file: BinaryIO) -> Iterator[tuple[bytes, int]]:
         start = file.seek(start + length)
 
 
-def _sixteen_bits(content: bytes) -> Page:
-    from imagecodecs import png_decode
-
-    values = np.atleast_3d(png_decode(content))
-    return Page(upright(values, pillow.orientation(PIL.Image.open(BytesIO(content)))))
+def _deep_colors(content: bytes, color_type: int) -> Page:
+    image = pillow.opened(BytesIO(content))
+    image.verify()  # OpenCV would print what is wrong, and raise nothing
+    values = cv2.imdecode(np.frombuffer(content, np.uint8), cv2.IMREAD_UNCHANGED)
+    if values is None:
+        raise ValueError("it is damaged")
+    channels = [0, 3] if color_type == _GREY_AND_ALPHA else [2, 1, 0, 3][: values.shape[2]]
+    return Page(upright(values.take(channels, 2), pillow.orientation(image)))
 
 
 def _without_metadata(file: BinaryIO, with_pixels: bool) -> bytes:

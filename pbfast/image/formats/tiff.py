@@ -1,17 +1,16 @@
 """TIFF, BigTIFF, GeoTIFF and microscopes' stacks, through tifffile."""
 
-from __future__ import annotations
-
 import struct
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any, BinaryIO
+from typing import Any, BinaryIO
 
 import numpy as np
-import PIL.Image
 from numpy.typing import NDArray
+from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, TiffFile, TiffPage
 
 from pbfast.image.formats import pillow
 from pbfast.image.formats.pages import (
+    CAMERA_RAW,
     Header,
     Page,
     Reader,
@@ -23,40 +22,14 @@ from pbfast.image.formats.pages import (
     white,
 )
 
-if TYPE_CHECKING:
-    from tifffile import TiffFile, TiffPage
-
-SUFFIXES = {".btf", ".tf8", ".tif", ".tiff"}
-CAMERA_RAW = "it is a camera's raw file; develop it to TIFF or JPEG first"
-
-_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 _CANON_RAW = b"CR\2"  # at byte 8
 # Slide scanners store a pyramid, a thumbnail and a photo of the label as ordinary pages.
 _SLIDES = {"bif", "ndpi", "philips", "qpi", "scn", "svs"}
-
-# Photometric interpretations.
-_WHITE_IS_ZERO = 0
-_BLACK_IS_ZERO = 1
-_RGB = 2
-_PALETTE = 3
-_CMYK = 5
-_YCBCR = 6
-_SENSOR_DATA = (32803, 34892)
-# Compressions.
-_UNCOMPRESSED = 1
-_JPEG = 7
-# Kinds of extra samples.
-_NOT_ALPHA = 0
-_PREMULTIPLIED_ALPHA = 1
-
-
-def accepts(signature: bytes) -> bool:
-    return signature.startswith(_SIGNATURES)
+_SENSOR_DATA = (PHOTOMETRIC.CFA, PHOTOMETRIC.LINEAR_RAW)
+_PLAIN = ("MINISWHITE", "MINISBLACK", "RGB", "PALETTE", "SEPARATED")  # the last is CMYK
 
 
 def read(file: BinaryIO) -> Reader:
-    from tifffile import TiffFile
-
     if file.read(11)[8:] == _CANON_RAW:
         raise ValueError(CAMERA_RAW)
     # For these three kinds, tifffile would open the files beside this one and join their pages.
@@ -94,7 +67,7 @@ def _check_whole(tiff: TiffFile, directories: list[TiffPage]) -> None:
     link = handle.read(form.offsetsize).ljust(form.offsetsize, b"\0")
     ends = [struct.unpack(form.offsetformat, link)[0]]
     for one in directories:
-        if one.compression != _UNCOMPRESSED:  # where a short strip is an error by itself
+        if one.compression != COMPRESSION.NONE:  # where a short strip is an error by itself
             ends += map(sum, zip(one.dataoffsets, one.databytecounts, strict=False))
     if max(ends) > handle.size or ends[0] == handle.size:
         raise ValueError("it is cut short")
@@ -143,14 +116,14 @@ def _samples_last(stored: NDArray[Any]) -> NDArray[Any]:
 
 
 def _is_converted_here(directory: TiffPage) -> bool:
-    if directory.photometric == _YCBCR:  # the JPEG decoder gives RGB
-        return directory.compression == _JPEG and directory.shaped[-1] == 3
-    return directory.photometric in (_WHITE_IS_ZERO, _BLACK_IS_ZERO, _RGB, _PALETTE, _CMYK)
+    if directory.photometric == PHOTOMETRIC.YCBCR:  # the JPEG decoder gives RGB
+        return directory.compression == COMPRESSION.JPEG and directory.shaped[-1] == 3
+    return directory.photometric in [PHOTOMETRIC[name] for name in _PLAIN]
 
 
 def _through_pillow(file: BinaryIO, number: int) -> Page:
     """CIELAB and YCbCr, which tifffile neither converts nor, with subsampling, unpacks."""
-    image = PIL.Image.open(file)
+    image = pillow.opened(file)
     image.seek(number)
     return pillow.page(image)
 
@@ -161,7 +134,7 @@ def _page(stored: NDArray[Any], directory: TiffPage, missing: NDArray[np.bool_] 
     if missing is not None and missing.any():
         mask = upright(missing, orientation)[..., None].repeat(values.shape[2], 2)
         values = np.ma.MaskedArray(values, mask)
-    if directory.photometric == _PALETTE:
+    if directory.photometric == PHOTOMETRIC.PALETTE:
         return Page(values, upright(stored[..., 0] + np.uint8(0), orientation))
     return Page(values)
 
@@ -169,9 +142,9 @@ def _page(stored: NDArray[Any], directory: TiffPage, missing: NDArray[np.bool_] 
 def _shown(stored: NDArray[Any], directory: TiffPage) -> NDArray[Any]:
     """Grey or RGB, and then alpha if there is any."""
     kind, bits = directory.photometric, int(np.max(directory.bitspersample))
-    if kind == _WHITE_IS_ZERO and bits > 1 and "PhotometricInterpretation" not in directory.tags:
-        kind = _BLACK_IS_ZERO  # tifffile's default suits only faxes
-    if kind == _PALETTE:
+    if bits > 1 and "PhotometricInterpretation" not in directory.tags:
+        kind = PHOTOMETRIC.MINISBLACK  # tifffile's default suits only faxes
+    if kind == PHOTOMETRIC.PALETTE:
         colors = _palette(directory)[stored[..., 0] + np.uint8(0)]
         return np.dstack([colors, stored[..., 1]]) if _alpha_sample(directory) else colors
     if np.ndim(directory.bitspersample):  # as in RGB of 5, 6 and 5 bits, which tifffile widens
@@ -183,19 +156,19 @@ def _shown(stored: NDArray[Any], directory: TiffPage) -> NDArray[Any]:
 
     alpha = _alpha_sample(directory)
     color = stored[..., :alpha] if alpha else stored
-    if kind == _CMYK:
+    if kind == PHOTOMETRIC.SEPARATED:
         light = 1 - color[..., :4] / np.float32(full)
         color = cast(light[..., :3] * light[..., 3:] * full, stored.dtype)
-    elif kind == _WHITE_IS_ZERO and stored.dtype.kind == "f":
+    elif kind == PHOTOMETRIC.MINISWHITE and stored.dtype.kind == "f":
         color = np.nanmax(color) - color
-    elif kind == _WHITE_IS_ZERO:
+    elif kind == PHOTOMETRIC.MINISWHITE:
         color = full - color if stored.dtype.kind == "u" else ~color
     # Like a GIS, show the first three of many bands. Two must not pass for grey and alpha.
     color = color[..., [0, 1, 1]] if color.shape[2] == 2 else color[..., :3]
     if not alpha:
         return color
     values = np.dstack([color, stored[..., alpha]])
-    premultiplied = _PREMULTIPLIED_ALPHA in directory.extrasamples
+    premultiplied = EXTRASAMPLE.ASSOCALPHA in directory.extrasamples
     return unpremultiplied(values, full) if premultiplied else values
 
 
@@ -209,10 +182,10 @@ def _palette(directory: TiffPage) -> NDArray[np.uint8]:
 
 def _alpha_sample(directory: TiffPage) -> int | None:
     count, extras = directory.samplesperpixel, directory.extrasamples
-    if not extras and directory.photometric == _RGB and count == 4:
+    if not extras and directory.photometric == PHOTOMETRIC.RGB and count == 4:
         return 3
     for sample, kind in enumerate(extras, count - len(extras)):
-        if kind != _NOT_ALPHA and sample > 0:
+        if kind != EXTRASAMPLE.UNSPECIFIED and sample > 0:
             return sample
     return None
 
