@@ -25,6 +25,7 @@ from pbfast.classify.runs.run import RunWriter, named_runs
 from pbfast.classify.runs.tables import table
 from pbfast.classify.training import backgrounds
 from pbfast.classify.training.methods import DEFAULT, METHODS
+from pbfast.training import heap
 
 SIZE = 32
 ETH80_SIZE = 96  # of its files
@@ -96,6 +97,7 @@ if __name__ == "__main__":
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--validation", action="store_true")
     given = parser.parse_args()
+    heap.keep_freed_memory()  # as the command does
     if given.pretrained:
         default_runs(given.data, given.out, given.sets, given.methods or [DEFAULT], given.seeds)
         parser.exit()

@@ -17,6 +17,7 @@ import pbfast
 from pbfast.classify.data.sources import read_data
 from pbfast.classify.models.networks import NETWORKS
 from pbfast.classify.runs.run import RunWriter
+from pbfast.training import heap
 
 
 class Row(NamedTuple):
@@ -76,6 +77,7 @@ if __name__ == "__main__":
     parser.add_argument("--size", type=int)
     parser.add_argument("--validation", action="store_true")
     given = parser.parse_args()
+    heap.keep_freed_memory()  # as the command does
     data = read_data(given.data, size=given.size)
     if given.validation:
         held_out, train = data.train.stratified_split(0.1)

@@ -19,8 +19,8 @@ from .classify.models.networks import network as network
 from .classify.runs.prediction import predict as predict
 from .classify.runs.reporting import report as report
 from .classify.runs.run import open_run as open_run
-from .classify.training.ordinary import train as train
-from .classify.training.split_training import split as split
+from .classify.training.train_and_split import split as split
+from .classify.training.train_and_split import train as train
 from .detector import pblite as pblite
 from .detector import stages as stages
 from .figures import explain as explain

@@ -40,13 +40,9 @@ def predict(
     paths = prediction.list_images(inputs, fail)
     table = csv.writer(sys.stdout, lineterminator="\n")
     table.writerow(["path", "label", "confidence"])
-    results = prediction.predictions(classifier, paths)
-    for result in tqdm(results, total=len(paths), disable=sys.stdout.isatty() or None, leave=False):
-        if isinstance(result, Exception):
-            fail(result)
-        else:
-            cells = _as_text(str(result.path), result.label)
-            table.writerow([*cells, f"{result.confidence:.4f}"])
+    shown = tqdm(paths, disable=sys.stdout.isatty() or None, leave=False)
+    for path, label, confidence in prediction.predictions(classifier, shown, fail):
+        table.writerow([*_as_text(str(path), label), f"{confidence:.4f}"])
     if failures:
         raise typer.Exit(1)
 

@@ -1,21 +1,20 @@
 """The commands that train. Each loads torch only when it is run."""
 
 import os
+from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
 import pbfast
 from pbfast.cli import options
-
-if TYPE_CHECKING:
-    from pbfast.classify.runs.run import Run
+from pbfast.training import heap
 
 RunFolder = Annotated[Path, Option("--out", "-o", metavar="RUN", help="The run folder.")]
 Epochs = Annotated[int | None, Option(help="By default, as suits the recipe and the data.")]
 BatchSize = Annotated[int | None, Option(help="Over all processes together.")]
-LearningRate = Annotated[float | None, Option("--lr", "--rate", help="The peak learning rate.")]
+LearningRate = Annotated[float | None, Option(help="The peak learning rate.")]
 Size = Annotated[
     int | None,
     Option(help="The images' side; by default theirs, within 32 to 64, or a pretrained network's."),
@@ -23,6 +22,7 @@ Size = Annotated[
 Mirror = Annotated[
     bool | None, Option(help="Mirror images; by default, from scratch and if that keeps the class.")
 ]
+Tint = Annotated[bool | None, Option(help="Tint images; by default, as suits the recipe and data.")]
 Classes = Annotated[
     str | None,
     Option(metavar="A,B,...", help="Objects to crop from scenes; for label maps, 1=car,2=bus."),
@@ -47,9 +47,7 @@ def train(
     recipe: Annotated[str, Option(help="fast, or paper for the study's.")] = "fast",
     augment: Annotated[str | None, Option(help="none, always or curriculum.")] = None,
     mirror: Mirror = None,
-    tint: Annotated[
-        bool | None, Option(help="Tint images; by default, only in the paper recipe.")
-    ] = None,
+    tint: Tint = None,
     epochs: Epochs = None,
     batch_size: BatchSize = None,
     lr: LearningRate = None,
@@ -67,7 +65,7 @@ def train(
 
     Example: pbfast train fastnet --data cifar10/ -o runs/fastnet
     """
-    _announce(pbfast.train(**_arguments(locals())))
+    _run(pbfast.train, locals())
 
 
 def split(
@@ -92,10 +90,7 @@ def split(
         str | None, Option(help="dataset, image, or mask for the paper's infrared form.")
     ] = None,
     mirror: Mirror = None,
-    tint: Annotated[
-        bool | None,
-        Option(help="Tint images; by default, from scratch and if that keeps the class."),
-    ] = None,
+    tint: Tint = None,
     epochs: Epochs = None,
     batch_size: BatchSize = None,
     lr: LearningRate = None,
@@ -116,16 +111,14 @@ def split(
 
     Example: pbfast split --data objects/ -o runs/split --seeds 3
     """
-    _announce(pbfast.split(**_arguments(locals())))
+    _run(pbfast.split, locals())
 
 
-def _arguments(given: dict[str, Any]) -> dict[str, Any]:
+def _run(function: Callable[..., Any], given: dict[str, Any]) -> None:
     """A command's options are its function's arguments."""
-    return given | {"classes": options.names(given["classes"])}
-
-
-def _announce(run: "Run") -> None:
     from pbfast.classify.runs import tables
 
+    heap.keep_freed_memory()
+    run = function(**given | {"classes": options.names(given["classes"])})
     if os.environ.get("RANK", "0") == "0":
         print(tables.outcome(run))

@@ -94,12 +94,12 @@ def _name_classes(axes: Axes, classes: Sequence[str]) -> None:
     axes.set_yticks(range(count), labels, **style)
 
 
-def mistakes(cells: Sequence[Cell]) -> Sheet:
-    rows = list(chunks(cells, _MISTAKE_COLUMNS))
-    return captioned.table("Worst mistakes", [], rows)[0]
+def mistakes(pictures: NDArray[np.uint8], captions: Sequence[str]) -> Sheet:
+    rows = list(chunks(map(Cell, pictures, captions), _MISTAKE_COLUMNS))
+    return captioned.table("Worst mistakes", [""] * len(rows[0]), rows).figure
 
 
 def augmentations(changed: Mapping[str, NDArray[np.float32]]) -> Sheet:
     """A column for each kind of change, and a row for each image."""
     rows = [[Cell(x, "") for x in versions] for versions in zip(*changed.values(), strict=True)]
-    return captioned.table("Augmentation", list(changed), rows)[0]
+    return captioned.table("Augmentation", list(changed), rows).figure

@@ -17,7 +17,7 @@ from pbfast.classify.data import pictures, to_float
 from pbfast.classify.data.sources import read_data
 from pbfast.classify.models import pretrained
 from pbfast.classify.models.classifier import Classifier
-from pbfast.classify.training import probe, shared_steps
+from pbfast.classify.training import probe
 from pbfast.exporting.classifiers import exported
 
 VIT, RESNET = "test_vit.r160_in1k", "test_resnet.r160_in1k"
@@ -107,7 +107,7 @@ def test_the_probe_is_scikit_learns_logistic_regression(trained):
 
 def test_a_users_trained_module_is_recognised_and_tuned_gently(trained, shapes_folder, tmp_path):
     for fresh in (*map(pbfast.network, ["fastnet", "simple", "vgg11"]), timm.create_model(VIT)):
-        assert not shared_steps.is_pretrained(fresh)
+        assert not pretrained.looks_trained(fresh)
     own = pbfast.network("simple", 2)
     with torch.no_grad():  # neighbouring taps of trained kernels are alike
         for kernel in (p for p in own.parameters() if p.ndim == 4):
@@ -141,8 +141,8 @@ def test_offline_the_message_names_a_way_out(shapes_folder, tmp_path, monkeypatc
 
 
 def test_names_and_default_sizes():
-    assert pretrained.full_name("resnet18") == pretrained.full_name("timm/resnet18.a1_in1k")
-    assert pretrained.full_name("resnet50") == "resnet50"  # ours, from scratch
+    assert pretrained.checked("resnet18") == pretrained.checked("timm/resnet18.a1_in1k")
+    assert pretrained.checked("resnet50") == "resnet50"  # ours, from scratch
     assert [pretrained.default_size(pretrained.DEFAULT, side) for side in (96, 500)] == [112, 224]
     assert pretrained.default_size(VIT, 32) == 160
     assert pretrained.default_size("vit_base_patch32_224.augreg_in1k", 32) == 128

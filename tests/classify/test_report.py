@@ -60,8 +60,8 @@ def test_an_edited_report_stays_and_figures_come_as_asked(run, tmp_path):
 
 def test_a_caption_is_whole_and_covers_no_picture():
     caption = "American Staffordshire Terrier, a puppy of it 87%"
-    panel = heat.Panel(np.eye(20, dtype=np.float32), caption, masked=False)
-    row = heat.Row.of("a.jpg", np.zeros((20, 20, 3), np.uint8), None, [panel])
+    photo = heat.photo(np.zeros((20, 20, 3), np.uint8), "a.jpg")
+    row = [photo, heat.overlay(photo, np.eye(20, dtype=np.float32), caption, None, masked=False)]
     figure = heat.side_by_side(["run"], [row, row])
     figure.draw_without_rendering()
     label = figure.axes[1].xaxis.label

@@ -12,7 +12,8 @@ from hypothesis import strategies as st
 
 import pbfast
 from pbfast.classify.runs import run_files
-from pbfast.classify.training import recipes, split_training
+from pbfast.classify.training import recipes, train_and_split
+from pbfast.training import checkpoints
 
 STORED = Path(__file__).parents[1] / "stored/0.3.0/run"
 
@@ -33,6 +34,17 @@ def test_a_run_of_release_0_3_0_gives_its_predictions_and_a_report(tmp_path):
     assert re.search(r"Balanced\*\* +\| 80.0", pbfast.report(run, tmp_path).read_text())
 
 
+def test_a_run_of_release_0_4_0_gives_its_predictions_and_a_report(tmp_path):
+    run = pbfast.open_run(STORED.parents[1] / "0.4.0/run")
+    frames = list(pbfast.infrared(3, 6, seed=1).test.images.numpy())
+    _, labels, confidences = zip(*pbfast.predict(run, frames), strict=True)
+    assert labels == ("apc", "tank", "truck", "truck", "tank", "truck")
+    assert confidences == pytest.approx([0.892, 0.767, 0.94, 0.603, 0.68, 0.699], abs=0.02)
+    assert (run.settings.lr, run.settings.method, len(run.metrics)) == (0.04, "swap", 12)
+    assert re.search(r"Balanced\*\* +\| 83.3", pbfast.report(run, tmp_path).read_text())
+    assert (tmp_path / "run-mistakes.png").exists()
+
+
 def test_settings_keep_the_keys_of_release_0_3_0(trained):
     old, new = (json.loads((path / "settings.json").read_text()) for path in (STORED, trained.path))
     assert list(new)[: len(old)] == list(old)
@@ -50,13 +62,13 @@ def test_any_flipped_bit_in_the_weights_is_noticed(trained, copy, place, bit):
 @given(st.floats(0, 1, exclude_max=True), st.integers(1, 3000))
 def test_a_damaged_checkpoint_is_never_used(tmp_path, place, length):
     state = {"weights": torch.arange(1.0, 2000)}
-    run_files.write_checkpoint(tmp_path, state)
+    checkpoints.write(tmp_path / "checkpoint.pt", state)
     content = bytearray((tmp_path / "checkpoint.pt").read_bytes())
     start = int(place * len(content))
     content[start : start + length] = bytes(len(content[start : start + length]))
     (tmp_path / "checkpoint.pt").write_bytes(content)
     try:
-        outcome = run_files.read_checkpoint(tmp_path)["weights"].tolist()
+        outcome = checkpoints.read(tmp_path / "checkpoint.pt", "")["weights"].tolist()
     except ValueError as error:
         outcome = str(error)
     assert outcome == state["weights"].tolist() or "checkpoint.pt is damaged" in outcome
@@ -102,12 +114,6 @@ def test_a_value_that_no_run_stores_is_named(copy, name, key, value):
         pbfast.open_run(copy)
 
 
-def test_rate_is_another_name_for_lr(tmp_path):
-    data = pbfast.infrared(6, 3)
-    assert pbfast.train("simple", data, tmp_path / "a", epochs=1, rate=0.01).settings.lr == 0.01
-    assert pbfast.split(data, tmp_path / "b", epochs=3, rate=0.02).settings.lr == 0.02
-
-
 def test_torch_out_of_memory_is_a_memory_error(tmp_path, monkeypatch):
     monkeypatch.setattr(recipes.Optimiser, "step", lambda *_: torch.empty(1 << 50))
     with pytest.raises(MemoryError, match="could not allocate"):
@@ -115,7 +121,7 @@ def test_torch_out_of_memory_is_a_memory_error(tmp_path, monkeypatch):
 
 
 def test_examples_never_replace_a_file(tmp_path, monkeypatch):
-    monkeypatch.setattr(split_training, "infrared", partial(pbfast.infrared, 6, 6))
+    monkeypatch.setattr(train_and_split, "infrared", partial(pbfast.infrared, 6, 6))
     mine = tmp_path / "examples/images/apc/0.png"
     mine.parent.mkdir(parents=True)
     mine.write_text("mine")

@@ -33,18 +33,11 @@ def own_network():
     ("method", "tuned"), [("split", "conv norm linear"), ("split-frozen", "linear")]
 )
 def test_each_step_trains_its_own_layers(shapes_folder, tmp_path, monkeypatch, method, tuned):
-    """A phase's last evaluation sees the weights that it has left."""
-    after, fit = {}, loop.Loop.fit
+    after, record = {}, loop.Loop._record
 
-    def watched(self, phases, progress):
-        for phase in phases:
-
-            def evaluate(subset, name=phase.name, original=phase.evaluate):
-                after[name] = deepcopy(self.networks.state_dict())
-                return original(subset)
-
-            object.__setattr__(phase, "evaluate", evaluate)
-        return fit(self, phases, progress)
+    def watched(self, phase, optimiser):
+        after[phase.name] = deepcopy(self.networks.state_dict())
+        return record(self, phase, optimiser)
 
     def changed(first, second):
         return {
@@ -56,7 +49,7 @@ def test_each_step_trains_its_own_layers(shapes_folder, tmp_path, monkeypatch, m
     def of(name, which):
         return {k.replace(which, "it"): v for k, v in after[name].items() if k.startswith(which)}
 
-    monkeypatch.setattr(loop.Loop, "fit", watched)
+    monkeypatch.setattr(loop.Loop, "_record", watched)
     network = own_network()
     before = network.conv.weight.clone()
     run = pbfast.split(

@@ -4,12 +4,14 @@ import PIL.Image
 import pytest
 
 from pbfast import cli
+from pbfast.training import heap
 
 
 @pytest.fixture
 def run(tmp_path, monkeypatch, capsys):
     """Runs a command line in an empty folder; returns its exit status and all that it printed."""
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(heap, "keep_freed_memory", lambda: None)  # the process is pytest's
 
     def run(line):
         monkeypatch.setattr(sys, "argv", ["pbfast", *line.split()])

@@ -36,7 +36,7 @@ def test_train_predict_and_report_keep_users_text_as_text(run, own_shapes, tmp_p
 
 def test_split_without_data_leaves_examples_for_gradcam(run, tmp_path):
     assert not run("split -o ir --epochs 3 --limit 30 --method masked")[0]
-    assert not run("train simple --data ir/examples -o plain --epochs 1 --rate 0.01")[0]
+    assert not run("train simple --data ir/examples -o plain --epochs 1 --lr 0.01")[0]
     failed, printed = run(
         "gradcam ir plain --images ir/examples/images -o cams --masks ir/examples/masks"
     )

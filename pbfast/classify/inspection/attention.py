@@ -6,11 +6,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from pbfast import checks
 from pbfast.backends import devices
 from pbfast.classify.data import to_float
 from pbfast.classify.models.activations import capture_outputs, eval_mode, logits_of, named_layer
-from pbfast.classify.models.classifier import Classifier
-from pbfast.classify.training import backgrounds, summary
+from pbfast.classify.models.classifier import Classifier, accuracy
+from pbfast.classify.training import backgrounds
 
 _MIN_SIDE = 3  # of a map that is fine enough to show a place
 _BATCH_PIXELS = 1 << 17
@@ -101,9 +102,12 @@ def of_stored(
     images: Tensor,
     masks: Tensor | None = None,
     layer: str | None = None,
-    target: int | None = None,
+    target: int | str | None = None,
 ) -> Tensor:
     """`maps` for any number of stored images. The result is on the CPU."""
+    if isinstance(target, str):
+        classes = classifier.settings.classes
+        target = classes.index(checks.one_of(target, classes, "target"))
     batches = classifier.batches(images, masks, _BATCH_PIXELS)
     inputs = (classifier.normalised(*batch) for batch in batches)
     return torch.cat([maps(classifier.network, x, layer, target).cpu() for x in inputs])
@@ -128,9 +132,9 @@ def bias(
     measures = {
         "gradcam_in_mask": 100 * float(shares.sum()) / max(len(shares), 1),
         "mask_area": 100 * float(inside.mean()),
-        "swapped_agreement": summary.accuracy(swapped_logits, logits.argmax(1)),
+        "swapped_agreement": accuracy(swapped_logits, logits.argmax(1)),
     }
     if labels is not None:
-        measures["accuracy"] = summary.accuracy(logits, labels)
-        measures["swapped_accuracy"] = summary.accuracy(swapped_logits, labels)
+        measures["accuracy"] = accuracy(logits, labels)
+        measures["swapped_accuracy"] = accuracy(swapped_logits, labels)
     return measures

@@ -10,14 +10,13 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from pbfast import checks
 from pbfast.backends import devices
 from pbfast.classify.data import pictures
 from pbfast.classify.data.pictures import Picture
 from pbfast.classify.inspection import attention
 from pbfast.classify.models.classifier import Classifier
 from pbfast.classify.runs import trained_range
-from pbfast.classify.runs.prediction import Images, Prediction, list_images, read_input
+from pbfast.classify.runs.prediction import Images, list_images, read_input
 from pbfast.classify.runs.run import Run, open_run
 from pbfast.classify.runs.run_settings import RunSettings
 from pbfast.files import FilePath
@@ -55,37 +54,14 @@ def gradcam(
     with torch.inference_mode(False):
         classifier = open_run(model).classifier(network, device)
     settings = classifier.settings
-    label = _label(target, settings.classes)
     loaded = (read_input(image, classifier) for image in list_images(inputs))
     found: list[NDArray[np.float32]] = []
     for chunk in chunks(loaded, _CHUNK_IMAGES):
         resized, shapes = zip(*chunk, strict=True)
         stored = pictures.stacked(resized, settings.channels)
-        heat = attention.of_stored(classifier, stored, None, layer, label)
-        found += (_enlarged(*pair, settings) for pair in zip(heat, shapes, strict=True))
+        heat = attention.of_stored(classifier, stored, None, layer, target)
+        found += (enlarged(*pair, settings) for pair in zip(heat, shapes, strict=True))
     return found
-
-
-def map_and_prediction(
-    classifier: Classifier,
-    pixels: Picture,
-    mask: Picture | None,
-    layer: str | None,
-    target: int | str | None,
-) -> tuple[NDArray[np.float32], Prediction]:
-    """One image's map at its own size, and its prediction. With a mask, for the masked image."""
-    settings = classifier.settings
-    stored = pictures.stacked([trained_range.as_input(pixels, classifier)], settings.channels)
-    masks = None
-    if mask is not None:
-        masks = pictures.stacked(
-            [pictures.resized_mask(mask, settings.size, settings.keep_shape)], 1
-        )
-    target = _label(target, settings.classes)
-    (heat,) = attention.of_stored(classifier, stored, masks, layer, target)
-    confidence, label = classifier.logits(stored, masks)[0].softmax(0).max(0)
-    prediction = Prediction(None, settings.classes[label], float(confidence))
-    return _enlarged(heat, pixels.shape, settings), prediction
 
 
 @devices.memory_errors()
@@ -104,15 +80,13 @@ def background_bias(
     that survive a swap of backgrounds. For images in class folders, it adds both accuracies.
     """
     classifier = open_run(run).classifier(network, device)
-    settings = classifier.settings
+    settings, size = classifier.settings, classifier.settings.size
     finder = mask_files.MaskFinder.in_folder(Path(masks))
     paths = list_images(inputs)
 
     def read(path: Path) -> tuple[Picture, Picture]:
         pixels = reading.pixels(path)
-        mask = pictures.resized_mask(
-            finder.required(path, pixels), settings.size, settings.keep_shape
-        )
+        mask = pictures.resized_mask(finder.required(path, pixels), size, settings.keep_shape)
         return trained_range.as_input(pixels, classifier, str(path)), mask
 
     resized, resized_masks = zip(*pictures.read_all(read, paths, 1), strict=True)
@@ -125,13 +99,7 @@ def background_bias(
     return attention.bias(classifier, stored, stored_masks, labels, logits, layer)
 
 
-def _label(target: int | str | None, classes: list[str]) -> int | None:
-    if isinstance(target, str):
-        return classes.index(checks.one_of(target, classes, "target"))
-    return target
-
-
-def _enlarged(heat: Tensor, shape: tuple[int, ...], settings: RunSettings) -> NDArray[np.float32]:
+def enlarged(heat: Tensor, shape: tuple[int, ...], settings: RunSettings) -> NDArray[np.float32]:
     if settings.keep_shape:
         heat = heat[pictures.place(shape, settings.size)]
         heat = heat / heat.max().clamp(min=torch.finfo().tiny)

@@ -4,15 +4,19 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
+import torch
 
 from pbfast import checks
 from pbfast.batch import jobs
+from pbfast.classify.data import pictures
 from pbfast.classify.data.pictures import Picture
-from pbfast.classify.inspection import heat_maps
+from pbfast.classify.inspection import attention, heat_maps
 from pbfast.classify.models.classifier import Classifier
+from pbfast.classify.runs import trained_range
 from pbfast.classify.runs.reporting import FORMATS
 from pbfast.classify.runs.run import Run, named_runs
 from pbfast.figures import heat
+from pbfast.figures.captioned import Cell
 from pbfast.files import FilePath
 from pbfast.image import reading
 from pbfast.image.stretching import for_display
@@ -35,31 +39,33 @@ def save_figures(
     """A file for each image and one of the first twelve, as they are written; or what is wrong."""
     suffix = "." + checks.one_of(format, FORMATS, "--format")
     classifiers = {name: run.classifier(None, device) for name, run in named_runs(runs).items()}
-    headings = [_heading(name, classifier) for name, classifier in classifiers.items()]
+    kinds = {name: one.settings.method or one.settings.model for name, one in classifiers.items()}
+    headings = [name if name == kind else f"{name}\n{kind}" for name, kind in kinds.items()]
 
-    def panel(classifier: Classifier, pixels: Picture, mask: Picture | None) -> heat.Panel:
-        if classifier.settings.method != "masked":
-            mask = None
-        values, found = heat_maps.map_and_prediction(classifier, pixels, mask, layer, target)
-        return heat.Panel(values, f"{found.label} {found.confidence:.0%}", mask is not None)
+    def cells(pixels: Picture, mask: Picture | None, name: str) -> list[Cell]:
+        row = [heat.photo(for_display(pixels), name)]
+        for classifier in classifiers.values():
+            masked = classifier.settings.method == "masked"
+            values, caption = _map(classifier, pixels, mask if masked else None, layer, target)
+            row.append(heat.overlay(row[0], values, caption, mask, masked))
+        return row
 
-    for classifier in classifiers.values():  # a wrong option is one error, not one for each file
-        panel(classifier, np.zeros((1, 1, 1)), None)
+    cells(np.zeros((1, 1, 1)), None, "")  # a wrong option is one error, not one for each file
     failures: list[str] = []
     inputs = jobs.find(paths, out, failures.append)
     yield from failures
     finder = MaskFinder.in_folder(masks) if masks else None
     names = jobs.Names(out, inputs)
-    sheet_rows: list[heat.Row] = []
+    sheet_rows: list[list[Cell]] = []
     for one in inputs:
         try:
             pixels = reading.pixels(one.path)
-            mask = finder.required(one.path, pixels) if finder else None
-            panels = [panel(classifier, pixels, mask) for classifier in classifiers.values()]
+            row = cells(
+                pixels, finder.required(one.path, pixels) if finder else None, str(one.name)
+            )
         except (OSError, ValueError) as error:
             yield one.naming(error)
             continue
-        row = heat.Row.of(str(one.name), for_display(pixels), mask, panels)
         job = names.job(one, [suffix])
         heat.side_by_side(headings, [row]).save(job.target(suffix), job.stamp())
         yield job.target(suffix)
@@ -71,6 +77,19 @@ def save_figures(
         yield path
 
 
-def _heading(name: str, classifier: Classifier) -> str:
-    kind = classifier.settings.method or classifier.settings.model
-    return name if name == kind else f"{name}\n{kind}"
+def _map(
+    classifier: Classifier,
+    pixels: Picture,
+    mask: Picture | None,
+    layer: str | None,
+    target: str | None,
+) -> tuple[Picture, str]:
+    """One image's map at its own size, and its prediction. With a mask, for the masked image."""
+    settings, masks = classifier.settings, None
+    stored = pictures.stacked([trained_range.as_input(pixels, classifier)], settings.channels)
+    if mask is not None:
+        masks = torch.tensor(pictures.resized_mask(mask, settings.size, settings.keep_shape))[None]
+    (values,) = attention.of_stored(classifier, stored, masks, layer, target)
+    confidence, label = classifier.logits(stored, masks)[0].softmax(0).max(0)
+    caption = f"{settings.classes[label]} {confidence:.0%}"
+    return heat_maps.enlarged(values, pixels.shape, settings), caption

@@ -1,7 +1,7 @@
 """A network with its normalisation, and running it on images."""
 
 import copy
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager
 from math import ceil
 from typing import Any
@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from pbfast.backends import devices
 from pbfast.classify.data import to_float
 from pbfast.classify.models import cpu_convolution, networks, pretrained
-from pbfast.classify.models.activations import eval_mode, logits_of
+from pbfast.classify.models.activations import capture_outputs, eval_mode, logits_of
 from pbfast.classify.models.fastnet import Whitening
 from pbfast.classify.runs.run_settings import CUSTOM_MODEL, RunSettings
 
@@ -71,9 +71,9 @@ class Classifier(nn.Module):
 
         Deep images always get the latter, since they may fill a sliver of their range.
         """
-        own = pretrained.statistics(self.network) if self.settings.pretrained else None
-        if own and self.settings.eight_bit and len(own[0]) == len(self.mean):
-            self.mean[:, 0, 0], self.std[:, 0, 0] = torch.tensor(own, device=self.device)
+        own = getattr(self.network, "pretrained_cfg", None) if self.settings.pretrained else None
+        if own and self.settings.eight_bit and len(own["mean"]) == len(self.mean):
+            self.mean[:, 0, 0], self.std[:, 0, 0] = self.mean.new_tensor([own["mean"], own["std"]])
             return
         step = ceil(len(images) / _STATISTICS_IMAGES)
         sample = to_float(images[::step]).to(self.device)
@@ -116,12 +116,23 @@ class Classifier(nn.Module):
             parts = [self(*batch) for batch in self.batches(images, masks, pixels)]
         return torch.cat(parts).cpu()
 
+    def outputs(self, images: Tensor, layers: Iterable[nn.Module]) -> dict[nn.Module, Tensor]:
+        """What these layers give for a few stored images, in the order in which they finish."""
+        with eval_mode(self), torch.no_grad(), capture_outputs(*layers) as outputs:
+            self.network(self.normalised(to_float(images)))
+        return outputs
+
     def batches(self, images: Tensor, masks: Tensor | None, pixels: int) -> Iterator[list[Tensor]]:
         """Stored images and any masks as floats on the device, about so many pixels at a time."""
         step = max(pixels // self.settings.size**2, 1)
         stored = [images] if masks is None else [images, masks]
         for start in range(0, len(images), step):
             yield [to_float(x[start : start + step].to(self.device)) for x in stored]
+
+
+def accuracy(logits: Tensor, labels: Tensor) -> float:
+    """In per cent."""
+    return 100 * int((logits.argmax(1) == labels.cpu()).sum()) / len(labels)
 
 
 def autocast(device: torch.device) -> AbstractContextManager[Any]:

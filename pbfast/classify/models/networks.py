@@ -56,7 +56,8 @@ def _vgg(plan: str, batch_norm: bool, classes: int, size: int) -> _Parts:
     first, *others = (layer for layer in features if isinstance(layer, nn.Conv2d))
     nn.init.kaiming_normal_(first.weight)
     for layer in others:
-        _start_as_identity(layer)
+        # Each output copies one input. From random weights, a plain VGG-19 dies under Adam at 1e-3.
+        nn.init.dirac_(layer.weight, groups=layer.out_channels // layer.in_channels)
     head = _pooled()
     for inputs in (512, 4096):
         head.extend([_small_linear(inputs, 4096), nn.ReLU(inplace=True), nn.Dropout()])
@@ -65,11 +66,6 @@ def _vgg(plan: str, batch_norm: bool, classes: int, size: int) -> _Parts:
         if isinstance(layer, nn.Conv2d | nn.Linear) and layer.bias is not None:
             nn.init.zeros_(layer.bias)
     return features, head
-
-
-def _start_as_identity(layer: nn.Conv2d) -> None:
-    """Each output copies one input. From random weights, a plain VGG-19 dies under Adam at 1e-3."""
-    nn.init.dirac_(layer.weight, groups=layer.out_channels // layer.in_channels)
 
 
 def _small_linear(inputs: int, outputs: int) -> nn.Linear:

@@ -20,35 +20,33 @@ _MAX_WIDTH = 256
 _TRAINED_RATIO = 1.1
 
 
-def full_name(name: object) -> str:
-    """One of our networks, or one of timm's with the tag of its weights. It needs no hub."""
-    if isinstance(name, str):
-        if name in NETWORKS:
-            return name
-        import timm
+def checked(model: object) -> str | nn.Module:
+    """A module, one of our networks, or one of timm's with its weights' tag. It needs no hub."""
+    if isinstance(model, nn.Module) or (isinstance(model, str) and model in NETWORKS):
+        return model
+    import timm
 
-        # Only listed names pass: timm would take a prefix such as "hf-hub:" for an address.
-        listed = timm.list_pretrained()
-        wanted = name.removeprefix("timm/")
-        if wanted in listed:
-            return wanted
-        if any(known.startswith(f"{wanted}.") for known in listed):
-            config = timm.get_pretrained_cfg(wanted)
-            if config is not None and config.has_weights:
-                return f"{wanted}.{config.tag}"
+    # Only listed names pass: timm would take a prefix such as "hf-hub:" for an address.
+    listed, name = timm.list_pretrained(), str(model).removeprefix("timm/")
+    if name in listed:
+        return name
+    if any(known.startswith(f"{name}.") for known in listed) and _config(name).has_weights:
+        return f"{name}.{_config(name).tag}"
     raise ValueError(
         f"the model must be one of {', '.join(map(repr, NETWORKS))}, or a pretrained network of "
-        f"timm such as 'resnet18.a1_in1k', not {name!r}"
+        f"timm such as 'resnet18.a1_in1k', not {model!r}"
     )
+
+
+def _config(name: str) -> Any:
+    import timm
+
+    return timm.get_pretrained_cfg(name)
 
 
 def default_size(name: str, image_side: float) -> int:
     """The network's own size, or half of it for images no larger than that, if it runs there."""
-    import timm
-
-    config = timm.get_pretrained_cfg(name)
-    assert config is not None
-    own: int = config.input_size[-1]
+    own: int = _config(name).input_size[-1]
     usual = _USUAL_SIZE if own > _MAX_OWN_SIZE else own
     wanted = [usual // 2, usual] if usual >= _USUAL_SIZE and image_side <= usual / 2 else [usual]
     sizes = (size + -size % _patch_size(name) for size in wanted)
@@ -76,9 +74,7 @@ def network(name: str, classes: int, size: int, with_weights: bool) -> nn.Module
 
     if size % _patch_size(name):
         raise ValueError(f"{name} needs a size that is a multiple of {_patch_size(name)}")
-    config = timm.get_pretrained_cfg(name)
-    assert config is not None
-    options: dict[str, Any] = {"img_size": size} if config.fixed_input_size else {}
+    options: dict[str, Any] = {"img_size": size} if _config(name).fixed_input_size else {}
     try:
         model: nn.Module = timm.create_model(name, with_weights, num_classes=classes, **options)
     except AssertionError as error:
@@ -89,12 +85,6 @@ def network(name: str, classes: int, size: int, with_weights: bool) -> nn.Module
             "from scratch: --model simple for split, fastnet for train"
         ) from error
     return model
-
-
-def statistics(network: nn.Module) -> tuple[list[float], list[float]] | None:
-    """The mean and deviation of each channel that a network of timm was trained with."""
-    config = getattr(network, "pretrained_cfg", None)
-    return (list(config["mean"]), list(config["std"])) if config else None
 
 
 def early_parameters(network: nn.Module) -> list[nn.Parameter]:

@@ -18,8 +18,13 @@ from pbfast.image import formats, reading
 from pbfast.threads import chunks
 
 Images = reading.Image | Sequence[reading.Image]
+OnFailure = Callable[[Exception], object]  # is told of each file that cannot be read
 
 _CHUNK_IMAGES = 256
+
+
+def _refuse(error: Exception) -> None:
+    raise error
 
 
 class Prediction(NamedTuple):
@@ -36,33 +41,25 @@ def predict(
     `network` is needed where the run trained your own module.
     """
     classifier = open_run(run).shared_classifier(network, device)
-    found = []
-    for result in predictions(classifier, list_images(inputs)):
-        if isinstance(result, Exception):
-            raise result
-        found.append(result)
-    return found
+    return list(predictions(classifier, list_images(inputs)))
 
 
 def predictions(
-    classifier: Classifier, inputs: Iterable[reading.Image]
-) -> Iterator[Prediction | Exception]:
-    """An image that cannot be read gives its error, and the others go on."""
+    classifier: Classifier, inputs: Iterable[reading.Image], on_failure: OnFailure = _refuse
+) -> Iterator[Prediction]:
     settings = classifier.settings
-    for chunk in chunks(inputs, _CHUNK_IMAGES):
-        paths, resized = [], []
-        for image in chunk:
+
+    def readable() -> Iterator[tuple[Path | None, Picture]]:
+        for image in inputs:
             try:
-                resized.append(read_input(image, classifier)[0])
+                yield image if isinstance(image, Path) else None, read_input(image, classifier)[0]
             except (OSError, ValueError) as error:
-                yield error
-            else:
-                paths.append(image if isinstance(image, Path) else None)
-        if not resized:
-            continue
+                on_failure(error)
+
+    for chunk in chunks(readable(), _CHUNK_IMAGES):
+        paths, resized = zip(*chunk, strict=True)
         logits = classifier.logits(pictures.stacked(resized, settings.channels))
-        confidences, labels = logits.softmax(1).max(1)
-        for path, label, confidence in zip(paths, labels, confidences, strict=True):
+        for path, confidence, label in zip(paths, *logits.softmax(1).max(1), strict=True):
             yield Prediction(path, settings.classes[label], float(confidence))
 
 
@@ -77,32 +74,23 @@ def read_input(image: reading.Image, classifier: Classifier) -> tuple[Picture, t
     return trained_range.as_input(pixels, classifier, name), pixels.shape
 
 
-def list_images(inputs: Any, on_failure: Callable[[str], object] | None = None) -> list[Any]:
-    """Each image, with folders opened and paths as they were given.
-
-    What cannot be read in a folder is a ValueError, unless `on_failure` takes its message.
-    """
+def list_images(inputs: Any, on_failure: OnFailure = _refuse) -> list[Any]:
+    """Each image, with folders opened and paths as they were given."""
     if not isinstance(inputs, list | tuple) and getattr(inputs, "ndim", 0) != 4:
         inputs = [inputs]
     found: list[Any] = []
     for one in inputs:
         if not isinstance(one, str | os.PathLike):
             found.append(one)
-        elif Path(one).is_dir():
-            found += _images_under(Path(one), on_failure)
-        else:
+        elif not Path(one).is_dir():
             found.append(Path(one))
+        else:
+            listing = files.listing(Path(one), formats.suffixes())
+            for failure in listing.failures:
+                on_failure(ValueError(failure))
+            for loop in listing.loops:  # they hide no file
+                files.log.warning("%s", loop)
+            if not listing.files:
+                raise ValueError(f"no images in {one}")
+            found += listing.files
     return found
-
-
-def _images_under(folder: Path, on_failure: Callable[[str], object] | None) -> list[Path]:
-    if on_failure is None:
-        paths = files.under(folder, formats.suffixes())
-    else:
-        listing = files.listing(folder, formats.suffixes())
-        paths = listing.files
-        for failure in listing.failures + listing.loops:
-            on_failure(failure)
-    if not paths:
-        raise ValueError(f"no images in {folder}")
-    return paths

@@ -14,7 +14,6 @@ from pbfast.classify.runs import tables
 from pbfast.classify.runs.run import Run, named_runs
 from pbfast.classify.training import augmentation
 from pbfast.figures import diagram, learning
-from pbfast.figures.captioned import Cell
 from pbfast.figures.sheet import Sheet
 from pbfast.files import FilePath
 
@@ -56,7 +55,7 @@ def _figures(runs: dict[str, Run]) -> Iterator[tuple[str, Sheet]]:
         matrices = {subset: run.summary[f"{subset}_confusion"] for subset in ("train", "test")}
         yield f"{name}-confusion", learning.confusions(name, classes, matrices)
         if run.samples and len(run.samples["mistake_images"]):
-            yield f"{name}-mistakes", learning.mistakes(_mistakes(run.samples, classes))
+            yield f"{name}-mistakes", _mistakes(run.samples, classes)
 
     augmented = {}
     for run in runs.values():
@@ -75,11 +74,10 @@ def _figures(runs: dict[str, Run]) -> Iterator[tuple[str, Sheet]]:
         yield f"{settings.model}-network", drawn
 
 
-def _mistakes(samples: dict[str, Tensor], classes: list[str]) -> list[Cell]:
-    cells = []
-    for i, image in enumerate(samples["mistake_images"].numpy()):
-        label = classes[samples["mistake_labels"][i]]
-        predicted = classes[samples["mistake_predictions"][i]]
-        confidence = float(samples["mistake_confidences"][i])
-        cells.append(Cell(image, f"True: {label}\nPredicted: {predicted} {confidence:.0%}"))
-    return cells
+def _mistakes(samples: dict[str, Tensor], classes: list[str]) -> Sheet:
+    columns = (samples[f"mistake_{name}"] for name in ("labels", "predictions", "confidences"))
+    captions = [
+        f"True: {classes[label]}\nPredicted: {classes[predicted]} {confidence:.0%}"
+        for label, predicted, confidence in zip(*columns, strict=True)
+    ]
+    return learning.mistakes(samples["mistake_images"].numpy(), captions)

@@ -44,7 +44,7 @@ class Run:
 
     @cached_property
     def samples(self) -> dict[str, Tensor] | None:
-        """Those of `summary.samples`, unless the run is older or they were deleted."""
+        """Thumbnails for the report, unless the run is older or they were deleted."""
         first = self.seeds[0]
         path, checksum = first.path / run_files.SAMPLES, first.summary.get("samples_sha256")
         return run_files.read_tensors(path, checksum) if checksum and path.exists() else None
@@ -111,67 +111,53 @@ def seed_folders(path: Path, settings: RunSettings) -> list[Path]:
 @dataclass(frozen=True)
 class RunWriter:
     path: Path
+    overwrite: bool = False
 
     def is_finished(self) -> bool:
-        return self._has(run_files.SUMMARY)
+        return (self.path / run_files.SUMMARY).exists()
 
-    def check(self, overwrite: bool) -> None:
+    def check(self) -> None:
         """Raises what can be refused before the data is read."""
         if self.path.exists() and not self.path.is_dir():
             raise ValueError(f"{self.path} is a file; a run needs a folder")
-        if any(map(self._has, run_files.ALL)):
+        if any((self.path / name).exists() for name in run_files.ALL):
             run_files.read_settings(self.path)  # or else those files are the user's
-        if self.is_finished() and not overwrite:
+        if self.is_finished() and not self.overwrite:
             raise ValueError(
                 f"{self.path} is a finished run; name another folder, or add --overwrite"
             )
 
-    def begin(self, settings: RunSettings, overwrite: bool) -> None:
-        if self._has(run_files.SETTINGS):
-            earlier = vars(run_files.read_settings(self.path))
-            earlier["keep_shape"] = settings.keep_shape  # where it matters, the data differs
-            changed = [name for name, value in vars(settings).items() if value != earlier[name]]
-            if overwrite or (changed and not self._has_progress()):
-                self._clear()
-            elif changed:
+    def begin(self, settings: RunSettings) -> None:
+        if (self.path / run_files.SETTINGS).exists():
+            earlier = run_files.read_settings(self.path)
+            # Where `keep_shape` matters, the data differs.
+            same = vars(earlier) | {"keep_shape": settings.keep_shape}
+            changed = [name for name, value in vars(settings).items() if value != same[name]]
+            seeds = [
+                f for f in seed_folders(self.path, earlier) if (f / run_files.SETTINGS).exists()
+            ]
+            paths = [folder / name for name in run_files.ALL for folder in (self.path, *seeds)]
+            progress = (run_files.CHECKPOINT, run_files.SUMMARY)
+            if (
+                changed
+                and not self.overwrite
+                and any(p.name in progress and p.exists() for p in paths)
+            ):
                 raise ValueError(
                     f"{self.path} is an unfinished run with another {' and '.join(changed)}; "
                     "repeat its command, name another folder, or add --overwrite"
                 )
-        run_files.write_settings(self.path, settings)
+            if changed or self.overwrite:
+                for path in paths:
+                    path.unlink(missing_ok=True)
+        run_files.write_json(self.path / run_files.SETTINGS, settings.to_json())
         files.remove_unfinished(self.path, run_files.ALL)
 
-    def finish(
-        self,
-        summary: Mapping[str, Any],
-        weights: Mapping[str, Tensor] | None = None,
-        samples: Mapping[str, Tensor] | None = None,
-    ) -> None:
-        checksums = {}
-        if weights is not None:
-            path = self.path / run_files.WEIGHTS
-            checksums["weights_sha256"] = run_files.write_tensors(path, weights)
-        if samples is not None:
-            path = self.path / run_files.SAMPLES
-            checksums["samples_sha256"] = run_files.write_tensors(path, samples)
-        run_files.write_summary(self.path, {**summary, **checksums})
+    def finish(self, summary: Mapping[str, Any], **tensors: Mapping[str, Tensor]) -> None:
+        """A run of one seed has the `weights` and the `samples` as tensors."""
+        checksums = {
+            f"{name}_sha256": run_files.write_tensors(self.path / f"{name}.safetensors", content)
+            for name, content in tensors.items()
+        }
+        run_files.write_json(self.path / run_files.SUMMARY, {**summary, **checksums})
         (self.path / run_files.CHECKPOINT).unlink(missing_ok=True)
-
-    def _has(self, name: str) -> bool:
-        return (self.path / name).exists()
-
-    def _seeds(self) -> list["RunWriter"]:
-        folders = seed_folders(self.path, run_files.read_settings(self.path))
-        return [RunWriter(folder) for folder in folders if (folder / run_files.SETTINGS).exists()]
-
-    def _has_progress(self) -> bool:
-        if self._has(run_files.CHECKPOINT) or self.is_finished():
-            return True
-        return any(seed._has_progress() for seed in self._seeds())
-
-    def _clear(self) -> None:
-        (self.path / run_files.SUMMARY).unlink(missing_ok=True)
-        for seed in self._seeds():
-            seed._clear()
-        for name in run_files.ALL:
-            (self.path / name).unlink(missing_ok=True)

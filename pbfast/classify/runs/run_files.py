@@ -7,7 +7,6 @@ written last, and marks a finished run. checkpoint.pt is there only until then.
 
 import csv
 import hashlib
-import io
 import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -21,7 +20,6 @@ from torch import Tensor
 from pbfast import files
 from pbfast.backends import devices
 from pbfast.classify.runs.run_settings import RunSettings
-from pbfast.training import checkpoints
 
 FORMAT = 2
 SETTINGS = "settings.json"
@@ -47,10 +45,6 @@ def read_settings(folder: Path) -> RunSettings:
         return RunSettings.from_json(stored)
 
 
-def write_settings(folder: Path, settings: RunSettings) -> None:
-    _write_json(folder / SETTINGS, settings.to_json())
-
-
 def read_summary(folder: Path, settings: RunSettings) -> dict[str, Any]:
     summary = _read_json(folder / SUMMARY)
     count = len(settings.classes)
@@ -73,10 +67,6 @@ def read_summary(folder: Path, settings: RunSettings) -> dict[str, Any]:
     return summary
 
 
-def write_summary(folder: Path, summary: Mapping[str, Any]) -> None:
-    _write_json(folder / SUMMARY, summary)
-
-
 def read_metrics(folder: Path, epochs: int) -> list[Row]:
     rows = []
     with (
@@ -94,11 +84,10 @@ def read_metrics(folder: Path, epochs: int) -> list[Row]:
 
 
 def write_metrics(folder: Path, rows: Sequence[Row]) -> None:
-    text = io.StringIO()
-    table = csv.DictWriter(text, dict.fromkeys(name for row in rows for name in row))
-    table.writeheader()
-    table.writerows(rows)
-    _write(folder / METRICS, text.getvalue().encode())
+    with files.unfinished(folder / METRICS) as path, path.open("w", newline="") as file:
+        table = csv.DictWriter(file, dict.fromkeys(name for row in rows for name in row))
+        table.writeheader()
+        table.writerows(rows)
 
 
 def read_tensors(path: Path, checksum: str | None) -> dict[str, Tensor]:
@@ -114,16 +103,9 @@ def write_tensors(path: Path, tensors: Mapping[str, Tensor]) -> str:
     """Returns the file's SHA-256."""
     dense = {k: v.cpu().clone(memory_format=torch.contiguous_format) for k, v in tensors.items()}
     content = safetensors.torch.save(dense, {"pbfast_format": str(FORMAT)})
-    _write(path, content)
+    with files.written_whole(path) as file:
+        file.write(content)
     return hashlib.sha256(content).hexdigest()
-
-
-def read_checkpoint(folder: Path) -> dict[str, Any] | None:
-    return checkpoints.read(folder / CHECKPOINT, "start again with --overwrite")
-
-
-def write_checkpoint(folder: Path, state: Mapping[str, Any]) -> None:
-    checkpoints.write(folder / CHECKPOINT, state)
 
 
 def _read_json(path: Path) -> dict[str, Any]:
@@ -136,13 +118,9 @@ def _read_json(path: Path) -> dict[str, Any]:
     return entries
 
 
-def _write_json(path: Path, content: Mapping[str, Any]) -> None:
+def write_json(path: Path, content: Mapping[str, Any]) -> None:
     """One entry a line, so that a confusion matrix does not take a line for each number."""
     entries = {"format": FORMAT, **content}
     lines = (f"  {json.dumps(name)}: {json.dumps(value)}" for name, value in entries.items())
-    _write(path, ("{\n" + ",\n".join(lines) + "\n}\n").encode())
-
-
-def _write(path: Path, content: bytes) -> None:
     with files.written_whole(path) as file:
-        file.write(content)
+        file.write(("{\n" + ",\n".join(lines) + "\n}\n").encode())

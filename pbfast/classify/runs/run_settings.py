@@ -40,6 +40,12 @@ class RunSettings:
     def is_from_timm(self) -> bool:
         return self.model != CUSTOM_MODEL and self.model not in NETWORKS
 
+    @property
+    def label_smoothing(self) -> float:
+        if self.pretrained or self.recipe == "paper":
+            return 0
+        return 0.1 if self.method else 0.2
+
     def to_json(self) -> dict[str, Any]:
         """The file calls the learning rate "rate"."""
         return {"rate" if name == "lr" else name: value for name, value in asdict(self).items()}
@@ -58,7 +64,7 @@ class RunSettings:
         if settings.channels not in (1, 3):
             raise ValueError("channels must be 1 or 3")
         if settings.is_from_timm:
-            pretrained.full_name(settings.model)
+            pretrained.checked(settings.model)
         checks.one_of(settings.normalise, NORMALISATIONS, "normalise")
         checks.integer(settings.size, "size", MIN_SIZE, MAX_SIZE)
         checks.integer(settings.seeds, "seeds", 1, MAX_SEEDS)

@@ -43,7 +43,8 @@ def as_input(pixels: Picture, classifier: Classifier, name: str = "the image") -
         readings = _readings(pixels, resized)
     if settings.normalise != "dataset":  # each image has its own mean and deviation
         return readings[0]
-    lowest, highest = classifier.peak_range or _estimated_peak_range(classifier)
+    estimate = float((classifier.mean.abs() + _DEVIATIONS * classifier.std).max())
+    lowest, highest = classifier.peak_range or (0, estimate)
     for candidate in readings:
         peak = np.abs(candidate).max() / (255 if candidate.dtype == np.uint8 else 1)
         if peak == 0 or lowest / _MARGIN <= peak <= highest * _MARGIN:
@@ -59,7 +60,3 @@ def _readings(pixels: Picture, resized: Callable[[Picture], Picture]) -> list[Pi
     numbers = resized(pixels.astype(np.float32))
     other = numbers / _SIXTEEN_BITS if pixels.dtype.kind == "f" else numbers
     return [resized(pixels), other]
-
-
-def _estimated_peak_range(classifier: Classifier) -> list[float]:
-    return [0, float((classifier.mean.abs() + _DEVIATIONS * classifier.std).max())]

@@ -4,7 +4,6 @@ Flips and shifts only choose the rows and columns that are read, so they cost on
 serves an image and its mask alike.
 """
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import torch
@@ -12,10 +11,12 @@ from torch import Tensor
 
 from pbfast.backends import devices
 from pbfast.classify.data import to_float
+from pbfast.classify.models.classifier import Classifier
 from pbfast.classify.runs.run_settings import RunSettings
 
 MODES = "none", "always", "curriculum"
 _CURRICULUM = (5, 0), (10, 0.2), (30, 0.5), (50, 0.8)  # until this epoch of 50, this probability
+_LONG_RUN = 16  # epochs, from which on larger shifts pay
 _NOISE = 0.2  # in standard deviations of the data
 _INTENSITY = 0.4  # the largest change of brightness, as a share
 _TINT = 0.25  # the same, for one channel
@@ -75,6 +76,19 @@ def tinted(images: Tensor) -> Tensor:
     return images * (1 + _TINT * (2 * torch.rand_like(images[:, :, :1, :1]) - 1))
 
 
+def ordinary(stored: Tensor, indices: Tensor, epoch: int, classifier: Classifier) -> Tensor:
+    """A batch of `train`, in either recipe."""
+    settings = classifier.settings
+    share = probability(settings.augment, epoch, settings.epochs)
+    where = torch.rand(len(indices), device=indices.device) < share
+    if settings.recipe == "paper":
+        return paper(stored, indices, where, classifier.std, settings.mirroring, settings.tinting)
+    max_shift = 3 / 32 if settings.epochs >= _LONG_RUN else 1 / 32
+    view = flip_and_shift(settings.size, indices, where, epoch, max_shift, settings.mirroring)
+    images = view.of(stored)
+    return tinted(images).where(where.view(-1, 1, 1, 1), images) if settings.tinting else images
+
+
 def paper(
     stored: Tensor, indices: Tensor, where: Tensor, std: Tensor, mirror: bool, tint: bool
 ) -> Tensor:
@@ -98,26 +112,21 @@ def flip_and_shift(
 
 def examples(stored: Tensor, settings: RunSettings) -> dict[str, Tensor]:
     """Each kind of change that a run made, applied to each of the stored images."""
-    if settings.recipe == "paper":
-        flips, names = ["Horizontal flip", "Vertical flip"], ["Gaussian noise"]
-    else:
-        flips, names = ["Horizontal flip"], ["Shift"]
-    if settings.mirroring:
-        names = flips + names
-    if settings.tinting:
-        names.append(
-            "Tint" if settings.recipe == "fast" and settings.channels == 3 else "Intensity"
-        )
     count, size = stored.shape[:2]
     view, every = View.plain(torch.arange(count), size), torch.ones(count, dtype=torch.bool)
-    changes: dict[str, Callable[[], Tensor]] = {
-        "Original": lambda: view.of(stored),
-        "Horizontal flip": lambda: view.mirrored(every).of(stored),
-        "Vertical flip": lambda: view.upside_down(every).of(stored),
-        "Gaussian noise": lambda: noisy(to_float(stored), every, to_float(stored).std()),
-        "Intensity": lambda: relit(to_float(stored), every),
-        "Tint": lambda: tinted(to_float(stored)),
-        "Shift": lambda: view.shifted(every, size // 8).of(stored),
-    }
+    images, is_paper = to_float(stored), settings.recipe == "paper"
+    changed = {"Original": images}
     with devices.seeded(stored.device, 0):
-        return {name: changes[name]() for name in ["Original", *names]}
+        if settings.mirroring:
+            changed["Horizontal flip"] = images.flip(3)
+        if settings.mirroring and is_paper:
+            changed["Vertical flip"] = images.flip(2)
+        if is_paper:
+            changed["Gaussian noise"] = noisy(images, every, images.std())
+        else:
+            changed["Shift"] = view.shifted(every, size // 8).of(stored)
+        if settings.tinting and (is_paper or settings.channels == 1):
+            changed["Intensity"] = relit(images, every)
+        elif settings.tinting:
+            changed["Tint"] = tinted(images)
+    return changed

@@ -3,7 +3,8 @@
 import atexit
 import gc
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from importlib import import_module
 from typing import Any, TypeVar, cast
@@ -23,33 +24,32 @@ class World:
     size: int = 1
 
     @classmethod
-    def join(cls, device_name: object) -> "World":
+    @contextmanager
+    def joined(cls, device_name: object) -> Iterator["World"]:
         device = devices.checked(device_name)
         if "TORCHELASTIC_RUN_ID" not in os.environ and not distributed.is_initialized():
-            return cls(device)
-        if device.type == "cuda":
+            yield cls(device)
+            return
+        on_gpu = device.type == "cuda"
+        if on_gpu:
             device = devices.checked(f"cuda:{os.environ.get('LOCAL_RANK', device.index or 0)}")
-            torch.cuda.set_device(device)
-        if not distributed.is_initialized():
-            _init_process_group("nccl" if device.type == "cuda" else "gloo")
-        return cls(device, distributed.get_rank(), distributed.get_world_size())
+        with torch.cuda.device(device) if on_gpu else nullcontext():  # NCCL uses the current one
+            if not distributed.is_initialized():
+                _init_process_group("nccl" if on_gpu else "gloo")
+            yield cls(device, distributed.get_rank(), distributed.get_world_size())
 
     def on_rank_zero(self, function: Callable[..., _T], *arguments: Any) -> _T:
         """Only rank 0 touches the run folder. Every rank gets its result, or its error."""
         if self.size == 1:
             return function(*arguments)
-        result = error = None
-        if self.rank == 0:
-            try:
-                result = function(*arguments)
-            except (MemoryError, OSError, ValueError) as raised:
-                error = raised
-        message: list[Any] = [result, error]
+        try:
+            message: list[Any] = [function(*arguments) if self.rank == 0 else None]
+        except (MemoryError, OSError, ValueError) as error:
+            message = [error]
         distributed.broadcast_object_list(message)
-        result, error = message
-        if error:
-            raise error
-        return cast(_T, result)
+        if isinstance(message[0], Exception):
+            raise message[0]
+        return cast(_T, message[0])
 
     def all_reduce(self, values: Tensor) -> Tensor:
         """The sum over all ranks, as a new tensor."""

@@ -34,6 +34,9 @@ class Decision(NamedTuple):
     use: bool
     reason: str
 
+    def __str__(self) -> str:
+        return f"{'on' if self.use else 'off'}, as {self.reason}"
+
 
 class Judge:
     """With masks, it sees only the objects, since a background may give the class away."""

@@ -1,4 +1,4 @@
-"""The one training loop, alone or under `torchrun`.
+"""The classifiers' training loop, alone or under `torchrun`.
 
 Each epoch seeds its own random numbers, so a run that resumes from the end of any epoch comes to
 the same result.
@@ -14,16 +14,18 @@ from pathlib import Path
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 from tqdm import tqdm
 
 from pbfast.backends import devices
-from pbfast.classify.data import Data, Subset
-from pbfast.classify.models.classifier import autocast
+from pbfast.classify.data import Data
+from pbfast.classify.models.classifier import Classifier, accuracy, autocast
 from pbfast.classify.runs import run_files
 from pbfast.classify.runs.run_files import Row
 from pbfast.classify.runs.run_settings import RunSettings
 from pbfast.classify.training.distributed import World
 from pbfast.classify.training.recipes import Optimiser
+from pbfast.training import checkpoints
 
 _STEPS_PER_CHECK = 16  # reading the loss makes a GPU wait
 _CHECKPOINT_SHARE = 0.1  # of the time, at most
@@ -33,12 +35,12 @@ _CHECKPOINT_SHARE = 0.1  # of the time, at most
 class Phase:
     name: str
     epochs: int
-    module: nn.Module  # the one that is trained
+    classifier: Classifier  # the one that is trained
     make_optimiser: Callable[[], Optimiser]  # it also freezes any layers
     loss: Callable[[Tensor, int], tuple[Tensor, Tensor]]  # (indices, epoch) -> (loss, logits)
-    evaluate: Callable[[Subset], tuple[float, float]]  # gives loss and accuracy
-    on_start: Callable[[], object] = lambda: None  # not called when the phase is resumed
-    find_unused_parameters: bool = False  # as for DDP
+    masked: bool  # whether the classifier is evaluated on masked images
+    on_start: Callable[[], object]  # not called when the phase is resumed
+    find_unused_parameters: bool  # as for DDP
 
 
 class _Objective(nn.Module):
@@ -46,7 +48,7 @@ class _Objective(nn.Module):
 
     def __init__(self, phase: Phase) -> None:
         super().__init__()
-        self.module = phase.module
+        self.module = phase.classifier
         self.loss = phase.loss
 
     def forward(self, indices: Tensor, epoch: int) -> tuple[Tensor, Tensor]:
@@ -66,14 +68,14 @@ class Loop:
 
     def fit(self, phases: Sequence[Phase], progress: bool) -> list[Row]:
         """Train, or go on from the checkpoint."""
-        checkpoint = self.world.on_rank_zero(run_files.read_checkpoint, self.folder)
+        path, advice = self.folder / run_files.CHECKPOINT, "start again with --overwrite"
+        checkpoint = self.world.on_rank_zero(checkpoints.read, path, advice)
         if checkpoint:
             self.networks.load_state_dict(checkpoint["state"])
             self.rows = checkpoint["rows"]
-        steps = self._steps_per_epoch()
         bar = tqdm(
-            total=steps * self.settings.epochs,
-            initial=steps * len(self.rows),
+            total=self._steps * self.settings.epochs,
+            initial=self._steps * len(self.rows),
             unit="step",
             disable=None if progress and self.world.rank == 0 else True,  # None asks the terminal
             leave=False,
@@ -87,7 +89,6 @@ class Loop:
                 if done == 0:
                     with seeded(self.world.device, self.settings.seed):
                         phase.on_start()
-                starting_seconds = time.perf_counter() - start
                 optimiser = phase.make_optimiser()
                 if checkpoint and done > 0:
                     optimiser.load_state_dicts(checkpoint["optimiser"])
@@ -98,14 +99,15 @@ class Loop:
                     entropy = self.settings.seed, len(self.rows), self.world.rank
                     with seeded(self.world.device, *entropy):
                         row = self._train_epoch(phase, epoch, objective, optimiser, bar.update)
-                    if epoch == 0:
-                        row["seconds"] += starting_seconds
-                    self.rows.append(row)
+                    about = {"epoch": len(self.rows) + 1, "phase": phase.name}
+                    self.rows.append(about | {"seconds": time.perf_counter() - start} | row)
                     bar.set_postfix_str(self.world.on_rank_zero(self._record, phase, optimiser))
+                    start = time.perf_counter()
         return self.rows
 
-    def _steps_per_epoch(self) -> int:
-        """Batches of nearly equal size leave no last one of one image, which batch norm refuses."""
+    @property
+    def _steps(self) -> int:
+        """Of an epoch. Nearly equal batches leave none of one image, which batch norm refuses."""
         count = len(self.data.train)
         min_batch = 2 * self.world.size
         if count < min_batch:
@@ -122,9 +124,7 @@ class Loop:
         optimiser: Optimiser,
         on_step: Callable[[], object],
     ) -> Row:
-        start = time.perf_counter()
-        world, labels = self.world, self.data.train.labels
-        steps = self._steps_per_epoch()
+        world, labels, steps = self.world, self.data.train.labels, self._steps
         rng = np.random.default_rng((self.settings.seed, len(self.rows)))
         order = torch.tensor(rng.permutation(len(labels)), device=world.device)
         totals = torch.zeros(2, device=world.device)  # the loss, and the number of right answers
@@ -144,19 +144,15 @@ class Loop:
         totals = world.all_reduce(totals)
         self._check_finite(totals, *self.networks.parameters())
         mean_loss, share_right = (totals / len(labels)).tolist()
-        return {
-            "epoch": len(self.rows) + 1,
-            "phase": phase.name,
-            "seconds": time.perf_counter() - start,
-            "train_loss": mean_loss,
-            "train_accuracy": 100 * share_right,
-        }
+        return {"train_loss": mean_loss, "train_accuracy": 100 * share_right}
 
     def _record(self, phase: Phase, optimiser: Optimiser) -> str:
         """Evaluates and saves the last epoch. Returns the text for the progress bar."""
         row = self.rows[-1]
         for name, subset in self.data.held_out().items():
-            row[f"{name}_loss"], row[f"{name}_accuracy"] = phase.evaluate(subset)
+            logits = phase.classifier.logits(subset.images, subset.masks if phase.masked else None)
+            row[f"{name}_loss"] = float(functional.cross_entropy(logits, subset.labels.cpu()))
+            row[f"{name}_accuracy"] = accuracy(logits, subset.labels)
         run_files.write_metrics(self.folder, self.rows)
         now = time.monotonic()
         if now >= self._next_checkpoint:
@@ -165,7 +161,7 @@ class Loop:
                 "state": self.networks.state_dict(),
                 "optimiser": optimiser.state_dicts(),
             }
-            run_files.write_checkpoint(self.folder, checkpoint)
+            checkpoints.write(self.folder / run_files.CHECKPOINT, checkpoint)
             self._next_checkpoint = now + (time.monotonic() - now) / _CHECKPOINT_SHARE
         return f"{phase.name}, epoch {row['epoch']}, test {row['test_accuracy']:.1f}%"
 

@@ -1,22 +1,22 @@
-"""The methods of `split`, as phases of the one training loop.
+"""Ordinary training and the methods of `split`, as phases of the classifiers' training loop.
 
 Arif, Yong and Mahalanobis, arXiv 2201.09144: a primary network learns from masked images, and a
 secondary one learns to give its activations for the unmasked ones.
 """
 
-from dataclasses import dataclass, replace
+import copy
+from dataclasses import replace
 from functools import cached_property, partial
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from pbfast.classify.data import Subset, to_float
+from pbfast.classify.data import Subset
 from pbfast.classify.models.activations import capture_outputs, eval_mode, named_layer
 from pbfast.classify.models.classifier import Classifier
 from pbfast.classify.models.networks import NETWORKS
-from pbfast.classify.runs.run_settings import RunSettings
-from pbfast.classify.training import augmentation, backgrounds, probe, recipes, summary
+from pbfast.classify.training import augmentation, backgrounds, probe, recipes
 from pbfast.classify.training.loop import Phase
 
 DEFAULT = "swap"
@@ -28,24 +28,23 @@ _TUNE_LR = 1e-4  # the paper's
 _PRIMARY_SHARE = 0.3  # of the epochs; every method gets the same number in all
 _TUNE_SHARE = 0.2
 _MAX_SHIFT = 1 / 8  # of the side
-_LABEL_SMOOTHING = 0.1  # from scratch
 _MATCH_WEIGHT = 0.5
 _RIM_SHARE = 0.5  # of the pasted objects keep a few pixels of their original background
 
 
-@dataclass(frozen=True)
 class Method:
-    settings: RunSettings
-    train: Subset
-    primary: Classifier
-    secondary: Classifier  # the one that is kept
-
-    @property
-    def label_smoothing(self) -> float:
-        return 0 if self.settings.pretrained else _LABEL_SMOOTHING
+    def __init__(self, classifier: Classifier, train: Subset) -> None:
+        self.settings = classifier.settings
+        self.train = train
+        self.secondary = self.primary = classifier  # the secondary is the one that is kept
+        if self.settings.method in WITH_PRIMARY:
+            self.primary = copy.deepcopy(classifier)
+        self.networks: nn.Module = classifier
+        if self.settings.method:
+            self.networks = nn.ModuleDict({"primary": self.primary, "secondary": classifier})
 
     def phases(self) -> list[Phase]:
-        name, epochs = str(self.settings.method), self.settings.epochs
+        name, epochs = self.settings.method or "train", self.settings.epochs
         if name not in WITH_PRIMARY:
             swap, masked = name == "swap", name == "masked"
             return [self._supervised(name, self.secondary, epochs, swap=swap, masked=masked)]
@@ -71,7 +70,10 @@ class Method:
         """Cross-entropy alone. On masked images, this is step 1."""
 
         def logits_for(indices: Tensor, epoch: int = 0) -> Tensor:
-            images, masks = self._batch(indices, epoch, swap)
+            if self.settings.method:
+                images, masks = self._batch(indices, epoch, swap)
+            else:
+                images = augmentation.ordinary(self.train.images, indices, epoch, classifier)
             logits: Tensor = classifier(images, masks if masked else None)
             return logits
 
@@ -85,7 +87,7 @@ class Method:
             classifier,
             make_optimiser=partial(recipes.optimiser, classifier, self.settings),
             loss=loss,
-            evaluate=partial(summary.evaluate, classifier, masked=masked),
+            masked=masked,
             on_start=partial(probe.fit, classifier, self.train.labels, logits_for),
             find_unused_parameters=self.settings.model not in NETWORKS,
         )
@@ -111,7 +113,9 @@ class Method:
 
         def make_optimiser() -> recipes.Optimiser:
             if frozen:
-                for layer in layers_until(self.secondary, name, self.train.images[:1]):
+                network = self.secondary.network
+                order = list(self.secondary.outputs(self.train.images[:1], network.modules()))
+                for layer in order[: order.index(named_layer(network, name)) + 1]:
                     layer.requires_grad_(False).eval()
             if not any(parameter.requires_grad for parameter in self.secondary.parameters()):
                 raise ValueError(f"nothing is left to train after the layer {name!r}")
@@ -166,8 +170,8 @@ class Method:
         return backgrounds.without_objects(self.train.images, self.train.masks)
 
     def _cross_entropy(self, logits: Tensor, indices: Tensor) -> Tensor:
-        labels = self.train.labels[indices]
-        return functional.cross_entropy(logits, labels, label_smoothing=self.label_smoothing)
+        labels, smoothing = self.train.labels[indices], self.settings.label_smoothing
+        return functional.cross_entropy(logits, labels, label_smoothing=smoothing)
 
     def _activations(self, images: Tensor, masks: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Those of the primary for masked images, those of the secondary, and its logits."""
@@ -180,26 +184,17 @@ class Method:
         return outputs[primary_layer].float(), outputs[secondary_layer].float(), logits
 
 
-def last_feature_layer(classifier: Classifier, images: Tensor) -> str:
-    """The name of "features", or else of the last block that gives a map or tokens."""
+def matched_layer(classifier: Classifier, name: str | None, images: Tensor) -> str:
+    """The named one, or else "features", or else the last block that gives a map or tokens."""
+    if name is not None:
+        if not classifier.outputs(images, [named_layer(classifier.network, name)]):
+            raise ValueError(f"the layer {name!r} is not run, or gives no tensor")
+        return name
     names = {m: name for name, m in classifier.network.named_modules() if name.count(".") < 2}
-    with eval_mode(classifier), torch.no_grad(), capture_outputs(*names) as outputs:
-        classifier(to_float(images))
+    outputs = classifier.outputs(images, names)
     if any(names[layer] == "features" for layer in outputs):
         return "features"
     for layer, output in reversed(outputs.items()):
         if sum(length > 1 for length in output.shape[1:]) > 1:
             return str(names[layer])
     raise ValueError("no layer of the network gives a map to match; name one as layer")
-
-
-def layers_until(classifier: Classifier, name: str, images: Tensor) -> list[nn.Module]:
-    """The layers that have finished when the named one has."""
-    layer = named_layer(classifier.network, name)
-    all_layers = classifier.network.modules()
-    with eval_mode(classifier), torch.no_grad(), capture_outputs(*all_layers) as outputs:
-        classifier(to_float(images))
-    if layer not in outputs:
-        raise ValueError(f"the layer {name!r} is not run, or gives no tensor")
-    order = list(outputs)
-    return order[: order.index(layer) + 1]

@@ -54,16 +54,12 @@ class Optimiser:
 def optimiser(network: nn.Module, settings: RunSettings) -> Optimiser:
     if settings.recipe == "paper":
         decay = _PAPER_DECAYS.get(settings.model, _ADAM_DECAY)
-        return adam(network, settings.lr or _ADAM_LR, decay, _exponential_decay)
+        return adam(network, settings.lr or _ADAM_LR, decay, lambda epoch, done: 0.9**epoch)
     if settings.pretrained:
         return _gentle(network, settings.lr or _TUNING_LR)
     if settings.model == CUSTOM_MODEL:
         return adam(network, settings.lr or _ADAM_LR)
     return _muon(network, settings.lr)
-
-
-def _exponential_decay(epoch: int, done: float) -> float:
-    return 0.9**epoch
 
 
 def _warm_up_and_linear_decay(epoch: int, done: float) -> float:

@@ -1,29 +1,30 @@
 """What is measured once a classifier is trained."""
 
-import time
+import timeit
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from statistics import mean, median, stdev
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
-from pbfast.classify.data import Data, Subset, pictures, to_float
-from pbfast.classify.models.activations import capture_outputs, eval_mode
-from pbfast.classify.models.classifier import Classifier
+from pbfast.classify.data import Data, pictures, stratified_sample
+from pbfast.classify.inspection import attention
+from pbfast.classify.models.classifier import Classifier, accuracy
+from pbfast.classify.runs import trained_range
+from pbfast.classify.runs.run import RunWriter
 from pbfast.classify.runs.run_files import Row
+from pbfast.classify.training import calibration
+from pbfast.classify.training.methods import WITH_PRIMARY, Method
 from pbfast.image.stretching import for_display
 
+_MEASURED_TRAINING_IMAGES = 5000  # enough to give their accuracy within about a point
 _TIMINGS = 15
 _SAMPLE_IMAGES = 3
 _MISTAKES = 18
 _MAX_THUMBNAIL = 96  # pixels a side
-
-
-def accuracy(logits: Tensor, labels: Tensor) -> float:
-    return 100 * int((logits.argmax(1) == labels.cpu()).sum()) / len(labels)
 
 
 def recalls(classes: Sequence[str], confusion: Sequence[Sequence[int]]) -> dict[str, float]:
@@ -35,35 +36,63 @@ def recalls(classes: Sequence[str], confusion: Sequence[Sequence[int]]) -> dict[
     }
 
 
-def evaluate(classifier: Classifier, subset: Subset, masked: bool = False) -> tuple[float, float]:
-    """Loss and accuracy."""
-    logits = classifier.logits(subset.images, subset.masks if masked else None)
-    loss = functional.cross_entropy(logits, subset.labels.cpu())
-    return float(loss), accuracy(logits, subset.labels)
+def finish(method: Method, data: Data, rows: Sequence[Row], writer: RunWriter) -> None:
+    """Calibrates, measures and saves."""
+    classifier, peak_range = method.secondary, trained_range.peak_range(data.train.images)
+    share = _MEASURED_TRAINING_IMAGES / len(data.train)
+    if share < 1:
+        data = replace(data, train=data.train[stratified_sample(data.train.labels.cpu(), share)])
+    logits = {name: classifier.logits(subset.images) for name, subset in data.subsets().items()}
+    measures: dict[str, Any] = _bias(method, data, logits) if method.settings.method else {}
+    if data.validation is None:
+        temperature = calibration.without_smoothing(
+            logits["train"], method.settings.label_smoothing
+        )
+    else:
+        temperature = calibration.from_held_out(logits["validation"], data.validation.labels.cpu())
+    measures |= _summarise(classifier, data, logits, rows)
+    measures |= {"temperature": temperature, "peak_range": peak_range}
+    samples = _samples(data, logits["test"] / temperature)
+    writer.finish(measures, weights=classifier.state_dict(), samples=samples)
 
 
-def summarise(
+def _bias(method: Method, data: Data, all_logits: Mapping[str, Tensor]) -> dict[str, float]:
+    """On the held-out images that have a mask."""
+    measures: dict[str, float] = {}
+    for name, whole in data.held_out().items():
+        has_mask = whole.has_background()
+        subset, logits = whole[has_mask], all_logits[name][has_mask.cpu()]
+        if subset.masks is None or len(subset) == 0:
+            continue
+        bias = attention.bias(method.secondary, subset.images, subset.masks, subset.labels, logits)
+        del bias["accuracy"]
+        if method.settings.method in (*WITH_PRIMARY, "masked"):
+            masked = method.primary.logits(subset.images, subset.masks)
+            bias["primary_accuracy"] = accuracy(masked, subset.labels)
+        measures |= {f"{name}_{key}": value for key, value in bias.items()}
+    return measures
+
+
+def _summarise(
     classifier: Classifier, data: Data, all_logits: Mapping[str, Tensor], rows: Sequence[Row]
 ) -> dict[str, Any]:
     count = len(data.classes)
     summary: dict[str, Any] = {"parameters": sum(p.numel() for p in classifier.parameters())}
-    confusions = {}
     for name, subset in data.subsets().items():
         logits = all_logits[name]
         cells = count * subset.labels.cpu() + logits.argmax(1)
         confusion = torch.bincount(cells, minlength=count**2).view(count, count).tolist()
-        confusions[f"{name}_confusion"] = confusion
+        summary[f"{name}_confusion"] = confusion
         summary[f"{name}_accuracy"] = accuracy(logits, subset.labels)
         by_class = recalls(data.classes, confusion)
         summary[f"{name}_balanced_accuracy"] = mean(by_class.values())
         summary[f"{name}_recall"] = by_class
     image, device = data.test.images[:1], classifier.device
+    seconds = timeit.repeat(lambda: classifier.logits(image), repeat=_TIMINGS, number=1)
     return summary | {
         "train_seconds": sum(row["seconds"] for row in rows),
-        "inference_ms": 1e3 * median(_seconds(classifier, image) for _ in range(_TIMINGS)),
+        "inference_ms": 1e3 * median(seconds),
         "device": torch.cuda.get_device_name(device) if device.type == "cuda" else device.type,
-        "temperature": classifier.temperature,
-        **confusions,
         "blocks": _blocks(classifier, image),
     }
 
@@ -85,7 +114,7 @@ def over_seeds(summaries: Sequence[dict[str, Any]]) -> dict[str, Any]:
     return combined
 
 
-def samples(data: Data, test_logits: Tensor) -> dict[str, Tensor]:
+def _samples(data: Data, test_logits: Tensor) -> dict[str, Tensor]:
     """Thumbnails for the report: some training images, and the most confident test mistakes."""
     train, test = data.train, data.test
     spread = torch.linspace(0, len(train) - 1, _SAMPLE_IMAGES).long()
@@ -108,20 +137,12 @@ def _thumbnails(stored: Tensor) -> Tensor:
     return torch.tensor(np.array(shown, np.uint8).reshape(-1, side, side, 3))
 
 
-def _seconds(classifier: Classifier, images: Tensor) -> float:
-    start = time.perf_counter()
-    classifier.logits(images)
-    return time.perf_counter() - start
-
-
 def _blocks(classifier: Classifier, image: Tensor) -> list[dict[str, Any]]:
     """The network's two top levels, for its diagram: kind, output shape and parameters."""
     stages: dict[nn.Module, str] = {}
     for name, stage in classifier.network.named_children():
         blocks = list(stage) if type(stage) is nn.Sequential else [stage]
         stages |= dict.fromkeys(blocks, name)
-    with eval_mode(classifier), torch.no_grad(), capture_outputs(*stages) as outputs:
-        classifier.network(classifier.normalised(to_float(image).to(classifier.device)))
     return [
         {
             "stage": stages[block],
@@ -129,5 +150,5 @@ def _blocks(classifier: Classifier, image: Tensor) -> list[dict[str, Any]]:
             "shape": list(output.shape[1:]),
             "parameters": sum(p.numel() for p in block.parameters()),
         }
-        for block, output in outputs.items()
+        for block, output in classifier.outputs(image, stages).items()
     ]
