@@ -15,7 +15,7 @@ from runtimes import RUNTIMES
 
 import pbfast
 from pbfast import threads
-from pbfast.exporting import detector
+from pbfast.exporting import models
 from pbfast.scoring import bsds500
 
 
@@ -43,7 +43,7 @@ def main(bsds, weights):
     report("`Boundaries`", lambda image: module.soft_and_thin(image)[1].numpy(), tensors, truths)
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "edges.onnx")
-        path.write_bytes(detector.exported(module))
+        path.write_bytes(models.of_detector(pbfast.Detector(weights=weights)))
         for name, runtime in RUNTIMES.items():
             report(name, runtime(path, ["thin"]), batches, truths)
         print(f"The model has {path.stat().st_size / 1e6:.0f} MB.")

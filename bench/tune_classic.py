@@ -22,7 +22,7 @@ CHOICES = {
     "radii": [(3, 6, 12), (3, 7, 15), (5, 10, 15), (7, 11, 15)],  # the time grows with the largest
     "gaussians": [0.3, 1],
     "CANNY_SIGMA": [1.4, 1.7, 2.0],
-    "CANNY_LEVELS": [6, 8, 16],
+    "CANNY_THRESHOLDS": [6, 8, 16],
     "CANNY_LOW": [0.3, 0.5, 0.7],
     "SOBEL_SIGMA": [0.6, 1.0, 1.4],
     "SOBEL_FLOOR": [0.04, 0.08],

@@ -21,6 +21,7 @@ from .classify.runs.reporting import report as report
 from .classify.runs.run import open_run as open_run
 from .classify.training.train_and_split import split as split
 from .classify.training.train_and_split import train as train
+from .detector import Detector as Detector
 from .detector import pblite as pblite
 from .detector import stages as stages
 from .figures import explain as explain

@@ -1,18 +1,18 @@
 """NumPy arrays and torch tensors behind one set of functions, the array API standard."""
 
+import sys
 from functools import lru_cache
 from importlib import import_module
 from typing import Any
 
 import numpy as np
-from array_api_compat import is_torch_array
 from numpy.typing import NDArray
 
 Array = Any  # an array or a tensor
 
 
 def is_tensor(value: object) -> bool:
-    return not isinstance(value, np.ndarray) and bool(is_torch_array(value))
+    return isinstance(value, getattr(sys.modules.get("torch"), "Tensor", ()))
 
 
 def namespace(array: Array) -> Any:
@@ -88,7 +88,7 @@ def dtype_name(array: Array) -> str:
     return str(array.dtype if is_tensor(array) else array.dtype.name).removeprefix("torch.")
 
 
-def mirror(indices: Array, size: int | Array) -> Array:
+def reflected(indices: Array, size: int | Array) -> Array:
     """Indices reflected into range about the end pixels, as often as it takes."""
     last = size - 1
     period = 2 * last + (last == 0)

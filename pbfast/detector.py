@@ -1,110 +1,49 @@
-"""pb-lite: the probability of a boundary from texture, brightness and colour gradients.
+"""The detector: it prepares a picture, runs a method on it, and thins the map.
 
-A light form of Arbelaez, Maire, Fowlkes and Malik, "Contour Detection and Hierarchical Image
-Segmentation", 2011. `find_boundaries` is the method; the rest brings users' images to it.
+The methods are `classic.formula.Classic` and `learned.probabilities.Learned`.
 """
 
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import replace
-from itertools import chain, groupby
-from math import prod
-from typing import Any, NamedTuple, TypeVar
+import inspect
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
+from functools import partial
+from typing import Any, NamedTuple, TypeVar, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pbfast import arrays
+from pbfast import arrays, backends, checks
 from pbfast.arrays import Array
 from pbfast.backends import Engine
-from pbfast.backends.protocol import SeparableBank
-from pbfast.classic import baselines, formula, gradients, textons
-from pbfast.classic.stages import Stages, Steps
-from pbfast.classic.vocabulary import Vocabulary
-from pbfast.detector_options import Options, pblite_options
+from pbfast.backends.protocol import Floats
+from pbfast.classic.formula import Classic
+from pbfast.classic.stages import Stages
+from pbfast.classic.vocabulary import Vocabulary, load_vocabulary
 from pbfast.files import FilePath
-from pbfast.image import reading
-from pbfast.image.forms import Form, keeping_tensors, on_levels
-from pbfast.image.stretching import level_planes
-from pbfast.learned import probabilities
-from pbfast.learned.weights import Weights
-from pbfast.lines import scaling, thinning
+from pbfast.image import pieces, reading, resizing
+from pbfast.image.reading import Image, Picture
+from pbfast.learned.probabilities import Learned
+from pbfast.learned.weights import Weights, load_weights
+from pbfast.lines import scales, thinning, tracing
+
+COMBINERS = ("learned", "classic")
 
 _T = TypeVar("_T")
 
 
-def find_boundaries(levels: Array, options: Options, engine: Engine) -> Steps:
-    """The method, on uint8 (H, W, 3). The map that it ends with is yet to be thinned."""
-    settings, weights, vocabulary = options.settings, options.weights, options.vocabulary
-    planes = level_planes(levels, settings.color_space, engine)
+class Detection(NamedTuple):
+    """What a method found in a picture, or in a piece of a batch."""
 
-    # 1. The filter bank, as a few separable filters that keep the distances between its responses.
-    bank = vocabulary.bank if vocabulary else settings.projection()
-
-    # 2. The texton, brightness and colour maps; and the Sobel and Canny baselines.
-    edges, centres = _baselines_and_centres(planes, bank, options, engine)
-    labels = textons.assign(planes, bank, centres, options.label_step, engine)
-
-    if weights:
-        # 3. The half-disc gradients Tg, Bg and Cg, on a grid.
-        chi_squared = gradients.on_grid(labels, settings.discs(options.label_step), engine)
-        # 4. A network weighs them.
-        signals = probabilities.Signals(levels, planes, edges, chi_squared)
-        strength = probabilities.probabilities(signals, weights, engine)
-    else:
-        assert edges is not None
-        del planes  # the largest array
-        # 3 and 4. The weighted baselines, times the mean gradient wherever they are not 0.
-        baseline = formula.weighted(edges, options.canny_weight, engine)
-        strength = gradients.times_mean(baseline, labels, settings.discs(), engine)
-    return Steps(levels, bank, centres, labels, edges, strength)
+    picture: Picture
+    scale: float
+    strength: Array  # (h, w) at that scale, not yet thinned
 
 
-def _baselines_and_centres(
-    planes: Array, bank: SeparableBank, options: Options, engine: Engine
-) -> tuple[baselines.Baselines | None, textons.Centres]:
-    """k-means is serial, so the baselines run beside it, if step 4 needs them."""
-
-    def find_baselines() -> baselines.Baselines:
-        return baselines.both(planes, options.sobel, options.canny, engine)
-
-    def fit_centres() -> textons.Centres:
-        if options.vocabulary:
-            return options.vocabulary.centres
-        return textons.fit(planes, bank, options.settings.clusters, options.seed, engine)
-
-    if options.weights and not options.weights.reads_baselines:
-        return None, fit_centres()
-    return engine.together(find_baselines, fit_centres)
-
-
-@keeping_tensors
-def pblite(
-    image: reading.Image,
-    *,
-    combine: str = "learned",
-    scale: float | str | None = None,
-    thin: bool = True,
-    weights: Weights | FilePath | None = None,
-    vocabulary: Vocabulary | FilePath | None = None,
-    bank: ArrayLike | None = None,
-    clusters: Sequence[int] | None = None,
-    radii: Iterable[int] | None = None,
-    orientations: int | None = None,
-    color_space: str | None = None,
-    canny_weight: float | None = None,
-    sobel: reading.Image | None = None,
-    canny: reading.Image | None = None,
-    seed: int = 0,
-    bgr: bool = False,
-    backend: str | None = None,
-    device: object = None,
-    threads: int | None = None,
-) -> Array:
-    """The boundaries of an image: float32 (H, W) in [0, 1], thin.
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Detector:
+    """The options of `pblite`, checked and loaded once. Call it with an image.
 
     Args:
-        image: A grey, RGB or RGBA array of any real dtype and range, a PIL image, or a path.
-            A tensor of (H, W), (C, H, W) or (N, C, H, W) gives one of (H, W) or (N, H, W).
         combine: Step 4. "learned" is a network; "classic" is the published formula,
             mean(Tg, Bg, Cg) * (w * Canny + (1 - w) * Sobel).
         scale: Detect at this multiple of the image's size, up to 4; the map keeps the image's
@@ -131,120 +70,174 @@ def pblite(
 
     With "learned", the five arguments from `bank` on are those that the weights were fitted with.
     """
-    options = pblite_options(**locals())
 
-    def detect(levels: Array, scale: float, engine: Engine) -> Array:
-        strength = _at_scale(levels, scale, options, engine).strength
-        return _finished(strength, levels, options, engine)
+    combine: str = "learned"
+    scale: float | str | None = None
+    thin: bool = True
+    weights: Weights | FilePath | None = None
+    vocabulary: Vocabulary | FilePath | None = None
+    bank: ArrayLike | None = None
+    clusters: Sequence[int] | None = None
+    radii: Iterable[int] | None = None
+    orientations: int | None = None
+    color_space: str | None = None
+    canny_weight: float | None = None
+    sobel: Image | None = None
+    canny: Image | None = None
+    seed: int = 0
+    bgr: bool = False
+    backend: str | None = None
+    device: object = None
+    threads: int | None = None
 
-    return Form.of(image).joined(*_on_levels(detect, image, options))
+    method: Classic | Learned = field(init=False, repr=False)
+    working_scale: scales.Scale = field(init=False, repr=False)
+
+    def __post_init__(self) -> None:
+        if isinstance(self.radii, Iterable):  # it may be read only once
+            object.__setattr__(self, "radii", tuple(self.radii))
+        object.__setattr__(self, "method", self._resolved_method())
+        object.__setattr__(self, "working_scale", self._resolved_scale())
+
+    @overload
+    def __call__(self, image: pieces.Tensor) -> pieces.Tensor: ...
+    @overload
+    def __call__(self, image: Image) -> Floats: ...
+    def __call__(self, image: Any) -> Array:
+        """The boundaries of an image, as from `pblite`."""
+        engine = self.engine(image)
+        if arrays.is_tensor(image) or engine.takes_tensors:
+            return pieces.joined(self.each(image, self.finished), image)
+        return self.finished(self.detect(image, engine), engine)
+
+    def detect(self, image: Image, engine: Engine) -> Detection:
+        """Prepare the picture, and run the method."""
+        known = self.method.vocabulary.value_range if self.method.vocabulary else None
+        picture = reading.picture(image, self.bgr, engine, known)
+        scale = scales.for_picture(picture.pixels, self.working_scale)
+        working = resizing.scaled(picture.pixels, scale)
+        if isinstance(self.method, Classic):
+            self.method.check_supplied(picture.pixels, working)
+        return Detection(picture, scale, self.method(working, engine))
+
+    def finished(self, found: Detection, engine: Engine) -> Array:
+        """Thin the map, or else brighten it, at the picture's own size."""
+        (pixels, no_data), strength, is_thin = found.picture, found.strength, self.method.is_thin
+        if not self.thin:
+            wide = thinning.widened(strength, engine) if is_thin else strength
+            pb = resizing.resized(thinning.brightened(wide, self.threshold), pixels.shape[-3:-1])
+        elif strength.shape[-2:] != pixels.shape[-3:-1]:
+            pb = tracing.thin_at_full_size(strength, is_thin, pixels, engine)
+        else:
+            pb = strength if is_thin else thinning.suppress(strength, engine)
+        if no_data is not None:
+            pb[no_data] = 0
+        return pb
+
+    def stages(self, image: Image) -> Stages:
+        """The result of every step, as from `stages`."""
+
+        def kept(found: Detection, engine: Engine) -> tuple[Array, Array, float]:
+            working = resizing.scaled(found.picture.pixels, found.scale)
+            # The user's pixels may change before a step is read.
+            return self.finished(found, engine), arrays.copy(working), found.scale
+
+        maps, working, (scale, *_) = zip(*self.each(image, kept), strict=True)
+        pb = pieces.joined(maps, image)
+        used = (scale,) * len(pb) if pieces.is_batch(image) else scale
+        return Stages(pb, used, working, self.method, (self.backend, self.threads, self.device))
+
+    @property
+    def threshold(self) -> float:
+        """The best one for binary edges, from the thin map."""
+        return self.method.threshold
+
+    def engine(self, image: object = None) -> Engine:
+        return backends.choose(self.backend, self.threads, self.device, image)
+
+    def each(self, image: Image, finish: Callable[[Detection, Engine], _T]) -> list[_T]:
+        """What `finish` makes of the detection in an image, or in each piece of a batch."""
+
+        def whole(piece: Image, engine: Engine) -> _T:
+            return finish(self.detect(piece, engine), engine)
+
+        return pieces.each(whole, image, self.engine(image))
+
+    def given_options(self) -> dict[str, Any]:
+        """Those that differ from their defaults."""
+        values = ((one, getattr(self, one.name)) for one in fields(self) if one.init)
+        return {
+            one.name: value
+            for one, value in values
+            if value is not one.default and not (np.isscalar(value) and value == one.default)
+        }
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Another process loads the weights for itself."""
+        return partial(Detector, **self.given_options()), ()
+
+    def _resolved_method(self) -> Classic | Learned:
+        vocabulary = None if self.vocabulary is None else load_vocabulary(self.vocabulary)
+        settings = self.bank, self.clusters, self.radii, self.orientations, self.color_space
+        seed = checks.integer(self.seed, "seed", 0)
+        if checks.one_of(self.combine, COMBINERS, "combine") == "classic":
+            if self.weights is not None:
+                raise ValueError('weights are for combine="learned"')
+            return Classic.of(settings, vocabulary, seed, self.canny_weight, self.sobel, self.canny)
+        for name in ("canny_weight", "sobel", "canny"):
+            if getattr(self, name) is not None:
+                raise ValueError(f'{name} is for combine="classic" (--combine classic)')
+        weights = load_weights(self.weights)
+        weights.check_settings(*settings)
+        if vocabulary:
+            vocabulary.check_fits(weights.settings)
+        return Learned(weights, vocabulary or weights.vocabulary, seed)
+
+    def _resolved_scale(self) -> scales.Scale:
+        """A number that the user gives comes first, and then that of the frames of a video."""
+        given = self.method.usual_scale if self.scale is None else scales.checked_scale(self.scale)
+        stored = self.method.vocabulary and self.method.vocabulary.scale
+        return stored if stored and self.scale in (None, scales.AUTO) else given
 
 
-def stages(
-    image: reading.Image,
-    *,
-    combine: str = "learned",
-    scale: float | str | None = None,
-    thin: bool = True,
-    weights: Weights | FilePath | None = None,
-    vocabulary: Vocabulary | FilePath | None = None,
-    bank: ArrayLike | None = None,
-    clusters: Sequence[int] | None = None,
-    radii: Iterable[int] | None = None,
-    orientations: int | None = None,
-    color_space: str | None = None,
-    canny_weight: float | None = None,
-    sobel: reading.Image | None = None,
-    canny: reading.Image | None = None,
-    seed: int = 0,
-    bgr: bool = False,
-    backend: str | None = None,
-    device: object = None,
-    threads: int | None = None,
-) -> Stages:
-    """Run pb-lite and keep the result of every step. The arguments are those of `pblite`."""
-    options = pblite_options(**locals())
-
-    def detect(levels: Array, scale: float, engine: Engine) -> tuple[Steps, Array, list[float]]:
-        steps = _at_scale(levels, scale, options, engine)
-        steps = replace(steps, levels=arrays.copy(steps.levels))  # the user's pixels may change
-        pb = _finished(steps.strength, levels, options, engine)
-        return steps, pb, [scale] * prod(levels.shape[:-3])
-
-    results, no_data = _on_levels(detect, image, options)
-    pieces, pb, scales = zip(*results, strict=True)
-    form = Form.of(image)
-    used = tuple(chain.from_iterable(scales)) if form.batch else scales[0][0]
-    return Stages(
-        form.joined(pb, no_data), used, pieces, form, options.settings, options.engine_choice
-    )
+_OPTIONS = inspect.signature(Detector).parameters
 
 
-class Unthinned(NamedTuple):
-    strength: Array  # (h, w), at the working scale, with ridges a few pixels wide
-    levels: Array  # the picture as uint8 (H, W, 3), at its own size
-    threshold: float  # the recommended one for `strength`
-    no_data: Array | None = None  # bool (H, W), if some pixels have no data
+def detector_for(
+    caller: str, options: Mapping[str, Any], given: Detector | None = None
+) -> Detector:
+    """The detector of a public function that takes these options, or a detector in their place."""
+    if unknown := options.keys() - _OPTIONS.keys():
+        raise TypeError(f"{caller}() got an unexpected keyword argument {min(unknown)!r}")
+    if given is None:
+        return Detector(**options)
+    if not isinstance(given, Detector):
+        raise TypeError(f"{caller}() takes a pbfast.Detector as its detector, not {given!r}")
+    return replace(given, **options) if options else given
 
 
-def unthinned(image: reading.Image, **arguments: Any) -> Unthinned:
-    """What regions are grown from, as NumPy arrays. The arguments are those of `pblite`."""
-    options = pblite_options(image, **arguments)
-    if Form.of(image).batch:
-        raise ValueError("give one image, not a batch")
-
-    def detect(levels: Array, scale: float, engine: Engine) -> Unthinned:
-        strength = _at_scale(levels, scale, options, engine).strength
-        if not options.weights:
-            strength = thinning.widened(strength, engine)
-        return Unthinned(arrays.on_host(strength), arrays.on_host(levels), options.threshold)
-
-    (found,), no_data = _on_levels(detect, image, options)
-    if no_data is None:
-        return found
-    no_data = arrays.on_host(no_data)
-    rows, columns = (
-        ((np.arange(cells) + 0.5) * (pixels / cells)).astype(int)
-        for cells, pixels in zip(found.strength.shape, no_data.shape, strict=True)
-    )
-    found.strength[no_data[np.ix_(rows, columns)]] = 0
-    return found._replace(no_data=no_data)
+def _showing_options(function: _T) -> _T:
+    """For `help` and for editors, which then list the detector's options."""
+    shown: Any = function
+    signature = inspect.signature(shown)
+    parameters = [signature.parameters["image"], *_OPTIONS.values()]
+    shown.__signature__ = signature.replace(parameters=parameters)
+    shown.__doc__ = (shown.__doc__ or "") + (Detector.__doc__ or "").partition("\n")[2]
+    return function
 
 
-def _on_levels(
-    step: Callable[[Array, float, Engine], _T], image: reading.Image, options: Options
-) -> tuple[list[_T], Array | None]:
-    """The step's results for an image, or for pieces of a batch that each have one scale."""
+@pieces.keeping_tensors_with(Detector)
+@_showing_options
+def pblite(image: Image, **options: Any) -> Array:
+    """The boundaries of an image: float32 (H, W) in [0, 1], thin.
 
-    def at_chosen_scales(levels: Array, engine: Engine) -> list[_T]:
-        if levels.ndim == 3:
-            return [step(levels, scaling.for_picture(levels, options.scale), engine)]
-        results, first = [], 0
-        for scale, alike in groupby(scaling.for_picture(one, options.scale) for one in levels):
-            count = len(list(alike))
-            results.append(step(levels[first : first + count], scale, engine))
-            first += count
-        return results
-
-    known = options.vocabulary.levels if options.vocabulary else None
-    engine = options.engine_choice.engine()
-    pieces, no_data = on_levels(at_chosen_scales, image, options.bgr, engine, known)
-    return list(chain.from_iterable(pieces)), no_data
+    The image is a grey, RGB or RGBA array of any real dtype and range, a PIL image, or a path.
+    A tensor of (H, W), (C, H, W) or (N, C, H, W) gives one of (H, W) or (N, H, W).
+    """
+    return detector_for("pblite", options)(image)
 
 
-def _at_scale(levels: Array, scale: float, options: Options, engine: Engine) -> Steps:
-    working = scaling.scaled(levels, scale, engine)
-    sobel = baselines.supplied(options.sobel, "sobel", levels, working, engine)
-    canny = baselines.supplied(options.canny, "canny", levels, working, engine)
-    return find_boundaries(working, replace(options, sobel=sobel, canny=canny), engine)
-
-
-def _finished(strength: Array, levels: Array, options: Options, engine: Engine) -> Array:
-    """Thin or soft, at the picture's own size."""
-    shape, is_thin = levels.shape[-3:-1], not options.weights
-    if not options.thin:
-        wide = thinning.widened(strength, engine) if is_thin else strength
-        return scaling.resized(thinning.brightened(wide, options.threshold), shape, engine)
-    if strength.shape[-2:] != shape:
-        return scaling.thin_at_full_size(strength, is_thin, levels, engine)
-    return strength if is_thin else thinning.suppress(strength, engine)
+@_showing_options
+def stages(image: Image, **options: Any) -> Stages:
+    """Run pb-lite as `pblite` does, and keep the result of every step.\n"""
+    return detector_for("stages", options).stages(image)

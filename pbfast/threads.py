@@ -43,9 +43,9 @@ def count(threads: int | None) -> int:
     """By default, one for each core that this process may use, within a container's CPU quota."""
     if threads is not None:
         return checks.integer(threads, "threads", 1)
-    import joblib  # type: ignore[import-untyped]
+    import cv2
 
-    return int(joblib.cpu_count())
+    return cv2.getNumberOfCPUs()
 
 
 def run(tasks: Iterable[Task], threads: int) -> None:

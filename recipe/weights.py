@@ -29,7 +29,6 @@ from pbfast.backends import devices
 from pbfast.classic.settings import Settings
 from pbfast.convnet.module import NetworkModule
 from pbfast.convnet.network import PIXEL_SCALE, PIXEL_ZERO
-from pbfast.detector import unthinned
 from pbfast.fitting import trainer, views
 from pbfast.fitting.samples import Samples
 from pbfast.image import formats
@@ -142,6 +141,7 @@ def label_path(folder, photo):
 
 
 def label(teacher, photos, folder):
+    detector = pbfast.Detector(weights=teacher)
     for photo in tqdm(photos, "labels", mininterval=30):
         if (path := label_path(folder, photo)).exists():
             continue
@@ -153,7 +153,7 @@ def label(teacher, photos, folder):
             rgb = cv2.resize(
                 rgb, size, interpolation=cv2.INTER_AREA if scale < 1 else cv2.INTER_CUBIC
             )
-        soft = unthinned(rgb, weights=teacher).strength
+        soft = detector.detect(rgb, detector.engine()).strength
         with files.written_whole(path) as file:
             np.savez(file, rgb=rgb, soft=soft.astype(np.float16))
 
@@ -201,7 +201,7 @@ def train_student(pairs, photos, labels, checkpoint):
         mean = (views.widened(drawn.boundaries) + taught.boundaries) / 2
         examples += [taught._replace(boundaries=mean)] * BSDS_COPIES
     squares = [eight_bit(pixels(photo))[:321, :321] for photo, _ in pairs[::16]]
-    vocabulary = replace(pbfast.fit_vocabulary(squares, scale=1), levels=None, scale=None)
+    vocabulary = replace(pbfast.fit_vocabulary(squares, scale=1), value_range=None, scale=None)
 
     module = untrained(designs.default(Settings().gradient_channels))
     copy_resnet(module)

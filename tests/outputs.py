@@ -3,7 +3,6 @@ import time
 import numpy as np
 
 import pbfast
-from pbfast.detector_options import pblite_options
 
 
 def files(folder):
@@ -12,7 +11,7 @@ def files(folder):
 
 def as_shown(pb, threshold=None):
     """The default PNG of a small picture: the odds, relative to those at the threshold."""
-    threshold = threshold or pblite_options(pb).threshold
+    threshold = threshold or pbfast.Detector().threshold
     return 255 * pb * (1 - threshold) / (pb * (1 - threshold) + (1 - pb) * threshold)
 
 

@@ -11,7 +11,7 @@ from scipy import ndimage
 from strategies import rngs, shapes
 
 import pbfast
-from pbfast.detector_options import COMBINERS
+from pbfast.detector import COMBINERS
 
 same = np.testing.assert_array_equal
 

@@ -1,5 +1,6 @@
 import inspect
 import pickle
+import sys
 import tracemalloc
 
 import numpy as np
@@ -7,7 +8,6 @@ import PIL.Image
 import pytest
 
 import pbfast
-from pbfast.detector_options import pblite_options
 
 
 def classic_formula(s, w=0.5):
@@ -92,9 +92,7 @@ def test_stages_can_be_sent_to_another_process(photo):
 def test_pblite_shows_and_documents_its_arguments():
     names = list(inspect.signature(pbfast.pblite).parameters)
     assert names == list(inspect.signature(pbfast.stages).parameters)
-    assert (
-        inspect.signature(pbfast.pblite).parameters == inspect.signature(pblite_options).parameters
-    )
+    assert names == ["image", *inspect.signature(pbfast.Detector).parameters]
     assert [name for name in names if name not in pbfast.pblite.__doc__] == []
 
 
@@ -126,3 +124,46 @@ def test_pblite_shows_and_documents_its_arguments():
 def test_a_bad_option_is_named(options, cause):
     with pytest.raises(ValueError, match=cause):
         pbfast.pblite(np.eye(8), **{"combine": "classic"} | options)
+
+
+@pytest.mark.parametrize("options", [{}, {"combine": "classic", "radii": (3, 6)}, {"scale": 0.6}])
+def test_a_detector_gives_what_its_options_give_and_can_be_sent(photo, options):
+    detector = pickle.loads(pickle.dumps(pbfast.Detector(**options)))
+    np.testing.assert_array_equal(detector(photo), pbfast.pblite(photo, **options))
+    np.testing.assert_array_equal(
+        detector.stages(photo).color, pbfast.stages(photo, **options).color
+    )
+    for function in (
+        pbfast.regions,
+        pbfast.superpixels,
+        lambda *a, **k: pbfast.outlines(*a, **k)[0],
+    ):
+        np.testing.assert_array_equal(
+            function(photo, detector=detector), function(photo, **options)
+        )
+
+
+@pytest.mark.parametrize(
+    "name", ["pblite", "stages", "regions", "superpixels", "hierarchy", "outlines", "explain"]
+)
+def test_a_misspelt_option_is_blamed_on_the_function_that_was_called(photo, name):
+    with pytest.raises(TypeError, match=rf"^{name}\(\) got an unexpected keyword argument 'scael'"):
+        getattr(pbfast, name)(photo, scael=2)
+
+
+def test_the_way_of_an_array_is_short(photo_path):
+    photo, files, depths = pbfast.read_image(photo_path)[:321], set(), []
+    pbfast.pblite(photo)
+
+    def watch(frame, event, _):
+        if event == "call" and frame.f_globals["__name__"].startswith("pbfast."):
+            files.add(frame.f_globals["__name__"])
+            if frame.f_code.co_qualname == "Learned.__call__":
+                depths.append(len(inspect.stack(0)) - 2 - start)
+
+    start = len(inspect.stack(0)) - 1
+    sys.setprofile(watch)
+    pbfast.pblite(photo, threads=1)
+    sys.setprofile(None)
+    assert depths == [4]
+    assert len(files) <= 22, sorted(files)

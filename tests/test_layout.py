@@ -1,5 +1,6 @@
 import ast
 import re
+from collections import Counter
 from graphlib import TopologicalSorter
 from pathlib import Path
 
@@ -31,3 +32,9 @@ def test_imports_run_down_the_table_of_the_architecture_page():
     }
     assert not [(a, b) for a in graph for b in graph[a] if depth(b) < depth(a)]
     assert set(TopologicalSorter(graph).static_order()) == graph.keys()  # a cycle would raise
+
+
+def test_few_modules_lie_loose_and_no_two_have_one_name():
+    named = [path for path in MODULES.values() if not path.stem.startswith("__")]
+    assert sum(path.parent.name == "pbfast" for path in named) <= 6
+    assert [name for name, count in Counter(p.name for p in named).items() if count > 1] == []

@@ -14,7 +14,7 @@ from pbfast.convnet.module import NetworkModule
 from pbfast.learned import backbone, designs
 from pbfast.learned.weights import View, Weights, load_weights
 from pbfast.nn import Boundaries
-from pbfast.nn.operations import Scaling, mirrored
+from pbfast.nn.operations import Scaling, with_margins
 
 
 @pytest.fixture(scope="module")
@@ -187,7 +187,7 @@ def test_one_exported_program_serves_every_size(module, photo):
 def test_margins_are_mirrored_as_often_as_it_takes(height, width, rows, columns):
     plane = torch.rand(height, width)
     want = np.pad(plane, [(rows, rows), (columns, columns)], "reflect")
-    np.testing.assert_array_equal(mirrored(plane, rows, columns), want)
+    np.testing.assert_array_equal(with_margins(plane, rows, columns), want)
 
 
 @given(st.integers(1, 99), st.sampled_from([0.25, 0.5, 0.75, 1.5, 2]))

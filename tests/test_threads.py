@@ -1,10 +1,9 @@
-import builtins
-import io
 import multiprocessing
 import os
 import subprocess
 import sys
 import threading
+from ast import literal_eval
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
@@ -48,36 +47,31 @@ def test_tasks_run_side_by_side_and_errors_reach_the_caller():
         threads.run([task, task], 2)
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="cgroups are Linux's")
-@pytest.mark.parametrize(
-    ("cgroup", "want"),
-    [
-        ({"cpu.max": "250000 100000"}, 3),
-        ({"cpu.max": "max 100000"}, 16),
-        ({"cpu/cpu.cfs_quota_us": "50000", "cpu/cpu.cfs_period_us": "100000"}, 1),
-    ],
-)
-def test_a_containers_quota_limits_the_threads(monkeypatch, cgroup, want):
-    texts = {f"/sys/fs/cgroup/{name}": text for name, text in cgroup.items()}
-    threads.count(None)  # imports what it needs
-    with monkeypatch.context() as patch:
-        patch.setattr(os, "cpu_count", lambda: 64)
-        patch.setattr(os, "sched_getaffinity", lambda _: range(16))
-        patch.setattr(os.path, "exists", texts.__contains__)
-        patch.setattr(builtins, "open", lambda path: io.StringIO(texts[path]))
-        count = threads.count(None)
-    assert count == want
-
-
-def test_detection_needs_no_home_and_no_heavy_import_and_writes_nothing(tmp_path):
+@pytest.mark.skipif(sys.platform != "linux", reason="affinity is Linux's")
+def test_only_the_cores_that_the_process_may_use_get_a_thread():
     code = (
-        "import sys, numpy, pbfast; assert pbfast.pblite(numpy.tri(40)).any();"
-        "print({'torch', 'numba', 'matplotlib', 'cv2', 'scipy'} & set(sys.modules))"
+        "import os; os.sched_setaffinity(0, [min(os.sched_getaffinity(0))]);"
+        "from pbfast import threads; print(threads.count(None))"
     )
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "1\n"
+
+
+LEAN = """
+import sys, numpy, PIL.Image, cv2
+before = set(sys.modules)
+import pbfast
+for image in (numpy.tri(40), numpy.tri(900), *sys.argv[1:]):
+    assert pbfast.pblite(image).any() and pbfast.regions(image, 2).any()
+print({name.split(".")[0] for name in set(sys.modules) - before} - sys.stdlib_module_names)
+"""
+
+
+def test_detection_needs_only_three_libraries_and_no_home_and_writes_nothing(tmp_path, photo_path):
     environment = {"HOME": str(tmp_path / "absent"), "PATH": os.defpath}
     environment["PYTHONPATH"] = os.environ.get("PYTHONPATH", "")
-    done = subprocess.run(
-        [sys.executable, "-c", code], env=environment, cwd=tmp_path, capture_output=True, text=True
-    )
-    assert (done.stdout, done.stderr) == ("set()\n", "")
+    command = [sys.executable, "-c", LEAN, photo_path, photo_path.with_name("logo2.png")]
+    done = subprocess.run(command, env=environment, cwd=tmp_path, capture_output=True, text=True)
+    assert done.stderr == ""
+    ours = {name for name in literal_eval(done.stdout) if not name.startswith(("_", "cython"))}
+    assert ours <= {"pbfast", "numpy", "PIL", "cv2"}
     assert not list(tmp_path.iterdir())

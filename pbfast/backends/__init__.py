@@ -4,7 +4,7 @@ import os
 from functools import cache, lru_cache, partial
 from importlib import import_module
 from importlib.util import find_spec
-from typing import Any, NamedTuple
+from typing import Any
 
 from pbfast import arrays, checks, threads
 from pbfast.backends.engine import Engine
@@ -14,7 +14,7 @@ from pbfast.extensions import include_installed, require
 
 include_installed(__path__, __name__)
 
-__all__ = ["NAMES", "Choice", "Engine", "choose", "default", "description"]
+__all__ = ["NAMES", "Engine", "choose", "default", "description"]
 
 NAMES = ("native", "numba", "torch", "numpy")
 
@@ -47,18 +47,6 @@ def choose(
         return Engine(build, partial(_native_network, build), count)
     kernels = _portable_kernels(backend)
     return Engine(kernels, partial(_portable_network, kernels.convolve_cells), count)
-
-
-class Choice(NamedTuple):
-    """The arguments of `choose`. Unlike an engine, they can be sent to another process."""
-
-    backend: str | None
-    thread_count: int | None
-    device: object
-    data: object
-
-    def engine(self) -> Engine:
-        return choose(*self)
 
 
 def default() -> str:

@@ -2,12 +2,11 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
 import torch
-
-from pbfast.threads import SharedSetting
+from torch.overrides import TorchFunctionMode
 
 
 def checked(name: object) -> torch.device:
@@ -82,28 +81,19 @@ def using_threads(count: int | None) -> Iterator[None]:
         torch.set_num_threads(before)
 
 
-@contextmanager
-def _full_precision() -> Iterator[None]:
-    """A flag that inherits its value reports that value, and would keep it if it were set back.
+def full_precision() -> AbstractContextManager[object]:
+    """Keeps TF32 and bfloat16 out of this thread's matrix products, if the program allows them.
 
-    So parents come first, and a flag is set only if it does not follow them.
+    torch's own flags would change them for all threads.
     """
     backends: Any = torch.backends
-    flags = (
-        backends,
-        backends.cudnn,  # also the parent of cuda.matmul
-        backends.cuda.matmul,
-        backends.cudnn.conv,
-        backends.mkldnn.matmul,
-        backends.mkldnn.conv,
-    )
-    with ExitStack() as restore:
-        for flag in flags:
-            if flag.fp32_precision != "ieee":
-                restore.callback(setattr, flag, "fp32_precision", flag.fp32_precision)
-                flag.fp32_precision = "ieee"
-        yield
+    allowed = {backends.cuda.matmul.fp32_precision, backends.mkldnn.matmul.fp32_precision}
+    return nullcontext() if allowed <= {"none", "ieee"} else _ProductsInFloat64()
 
 
-# Keeps TF32 and bfloat16 out of float32 products, whatever the program has allowed.
-FULL_PRECISION = SharedSetting(_full_precision)
+class _ProductsInFloat64(TorchFunctionMode):
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        is_product = "matmul" in getattr(func, "__name__", "")
+        if is_product and args[0].dtype == torch.float32 and not args[0].is_mps:
+            return func(*(factor.double() for factor in args)).float()
+        return func(*args, **kwargs or {})

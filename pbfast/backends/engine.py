@@ -5,9 +5,7 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
 from math import ceil, prod
-from typing import Any, TypeVar
-
-import PIL.Image
+from typing import Any, ClassVar, TypeVar
 
 from pbfast import arrays, threads
 from pbfast.arrays import Array
@@ -31,6 +29,7 @@ class Engine:
     prepare: Callable[[Network], PreparedNetwork]  # remembers the last few
     threads: int
     band_pixels: int = 8192  # the work that is worth a task
+    takes_tensors: ClassVar[bool] = False
 
     @property
     def library_threads(self) -> int | None:
@@ -49,7 +48,7 @@ class Engine:
         """Like `own`, but values that the device would round stay on the host for now."""
         return self.own(array)
 
-    def with_room(self, step: Callable[["Engine"], _T], pixels: int) -> _T:
+    def with_room(self, step: Callable[["Engine"], _T], pixels: int | None = None) -> _T:
         """A step on so many pixels. Where memory may be scarce, it is tried in smaller parts."""
         return step(self)
 
@@ -83,12 +82,10 @@ class Engine:
         """Fill (H, W) with its probabilities."""
         tiles.run(self.prepare(network), network.architecture, sources, out, self.threads)
 
-    def over_batch(self, function: Callable[[Array, "Engine"], _T], batch: Array) -> list[_T]:
-        """The results for the pieces of an (N, H, W, C) batch: here, an image to a thread."""
+    def over_batch(
+        self, function: Callable[[Array, "Engine"], _T], batch: Array, pixels: int
+    ) -> list[_T]:
+        """The results for a batch of so many pixels an image: here, an image to a thread."""
         return threads.shared_out(
             lambda image, count: function(image, replace(self, threads=count)), batch, self.threads
         )
-
-    def resize(self, plane: Array, out: Array) -> None:
-        """Bicubic, with antialiasing."""
-        out[...] = PIL.Image.fromarray(plane).resize(out.shape[::-1], PIL.Image.Resampling.BICUBIC)

@@ -17,15 +17,17 @@ class Kernels(PortableKernels):
         terms = [np.einsum("t,ytx->yx", row, windows[:, t]) for t, row in enumerate(bank.rows)]
         out[...] = np.tensordot(bank.mix, terms, 1)
 
-    def hysteresis(self, ridges: Floats, high: float, low: float, levels: int, out: Floats) -> None:
+    def hysteresis(
+        self, ridges: Floats, high: float, low: float, thresholds: int, out: Floats
+    ) -> None:
         strong, weak = ridges / np.float32(high), ridges / np.float32(low)
         kept = np.zeros(ridges.shape, np.uint8)
-        for level in range(1, levels + 1):
+        for level in range(1, thresholds + 1):
             chains, count = ndimage.label(weak >= level, np.ones((3, 3)))
             anchored = np.zeros(count + 1, np.uint8)
             anchored[chains[strong >= level]] = 1
             kept += anchored[chains]
-        out[...] = kept / np.float32(levels)
+        out[...] = kept / np.float32(thresholds)
 
     def _chi_squared(
         self, labels: Labels, discs: DiscOutlines, top: int, wanted: NDArray[np.bool], pooled: bool

@@ -6,7 +6,7 @@ from math import prod
 import numpy as np
 
 from pbfast import arrays
-from pbfast.arrays import Array, constant, mirror, namespace, to_device_of
+from pbfast.arrays import Array, constant, namespace, reflected, to_device_of
 from pbfast.backends import formulas
 from pbfast.backends.protocol import DiscOutlines, Floats, Indices, SeparableBank, SpectralBank
 
@@ -39,8 +39,8 @@ class PortableKernels(ABC):
 
     def color_planes(self, rgb: Array, tones: Floats, lab: bool, out: Array) -> None:
         xp = namespace(rgb)
-        levels = xp.moveaxis(xp.astype(rgb, xp.int32), -1, 0)
-        encoded, color = (list(tone[levels]) for tone in constant(rgb, tones))
+        channels = xp.moveaxis(xp.astype(rgb, xp.int32), -1, 0)
+        encoded, color = (list(tone[channels]) for tone in constant(rgb, tones))
         planes = [formulas.luma(encoded), *(formulas.lab(xp, color) if lab else color)]
         for i, plane in enumerate(planes):
             out[..., i, :, :] = plane
@@ -48,9 +48,9 @@ class PortableKernels(ABC):
     def correlate_blocks(self, plane: Array, bank: SpectralBank, top: int, out: Array) -> None:
         forward, taps, inverse = (to_device_of(plane, matrix) for matrix in bank)
         (valid, n), reach, width = inverse.shape, taps.shape[2] // 4, plane.shape[1]
-        xs = mirror(np.arange(-reach, reach + 1)[:, None] + np.arange(width), width)
+        xs = reflected(np.arange(-reach, reach + 1)[:, None] + np.arange(width), width)
         for y in range(0, out.shape[1], valid):
-            ys = mirror(top + y - (n - valid) // 2 + np.arange(n), len(plane))
+            ys = reflected(top + y - (n - valid) // 2 + np.arange(n), len(plane))
             windows = (forward @ plane[to_device_of(plane, ys)])[:, to_device_of(plane, xs)]
             products = (taps @ windows.reshape(n // 2, -1, width)).reshape(n // 2, -1, 2, width)
             responses = inverse @ products.swapaxes(0, 1).reshape(-1, n, width)
@@ -123,13 +123,13 @@ class PortableKernels(ABC):
     def ridges(
         self, planes: Array, bank: SeparableBank, floor: float, top: int, out: Array
     ) -> None:
-        rows = mirror(np.arange(top - 1, top + out.shape[-2] + 1), planes.shape[-2])
+        rows = reflected(np.arange(top - 1, top + out.shape[-2] + 1), planes.shape[-2])
         self._thin(self._responses(planes, bank, rows, 1), floor, out)
 
     def _thin(self, derivatives: Array, floor: float, out: Array) -> None:
         """The ridges of (C, 2, rows, W) derivatives, which have a row of margin above and below."""
         width = out.shape[-1]
-        padded = derivatives[..., constant(out, mirror(np.arange(-1, width + 1), width))]
+        padded = derivatives[..., constant(out, reflected(np.arange(-1, width + 1), width))]
         along_x, along_y = padded[..., 0, :, :], padded[..., 1, :, :]
         out[...] = formulas.ridges(namespace(out), along_x, along_y, floor)
 
@@ -159,16 +159,16 @@ class PortableKernels(ABC):
 def column_pass(plane: Array, bank: SeparableBank, rows: Indices) -> Array:
     """(rows, terms, W and the row filters' margins): each term's column filter applied."""
     (_, height), (_, width) = bank.columns.shape, bank.rows.shape
-    ys = mirror(rows[:, None] + np.arange(height) - height // 2, plane.shape[-2])
-    xs = mirror(np.arange(plane.shape[-1] + width - 1) - width // 2, plane.shape[-1])
+    ys = reflected(rows[:, None] + np.arange(height) - height // 2, plane.shape[-2])
+    xs = reflected(np.arange(plane.shape[-1] + width - 1) - width // 2, plane.shape[-1])
     windows = plane[..., constant(plane, ys), :]
     return (constant(plane, bank.columns[bank.sources]) @ windows)[..., constant(plane, xs)]
 
 
 def window(labels: Array, reach: int, top: int, rows: int) -> Array:
     """A band of maps with a mirrored margin."""
-    ys = mirror(np.arange(top - reach, top + rows + reach), labels.shape[-2])
-    xs = mirror(np.arange(-reach, labels.shape[-1] + reach), labels.shape[-1])
+    ys = reflected(np.arange(top - reach, top + rows + reach), labels.shape[-2])
+    xs = reflected(np.arange(-reach, labels.shape[-1] + reach), labels.shape[-1])
     return labels[..., constant(labels, ys), :][..., constant(labels, xs)]
 
 

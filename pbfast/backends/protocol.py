@@ -9,10 +9,11 @@ are NumPy arrays on every back end.
 """
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple, Protocol
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from pbfast.arrays import Array
 
@@ -30,6 +31,13 @@ class SeparableBank(NamedTuple):
     rows: Floats  # (terms, width)
     sources: Indices  # (terms,), fastest when sorted
     mix: Floats  # (filters, terms)
+
+
+def separable(
+    columns: ArrayLike, rows: ArrayLike, sources: ArrayLike, mix: ArrayLike
+) -> SeparableBank:
+    floats = partial(np.ascontiguousarray, dtype=np.float32)
+    return SeparableBank(floats(columns), floats(rows), np.array(sources, np.intp), floats(mix))
 
 
 class SpectralBank(NamedTuple):
@@ -131,9 +139,9 @@ class Backend(Protocol):
         """
 
     def hysteresis(
-        self, ridges: Array, high: float, low: float, levels: int, out: Array, /
+        self, ridges: Array, high: float, low: float, thresholds: int, out: Array, /
     ) -> None:
-        """The share of i = 1..levels at which a pixel is kept. `out` may be `ridges`.
+        """The share of i = 1..thresholds at which a pixel is kept. `out` may be `ridges`.
 
         It is kept if it is 8-connected, through pixels of at least i * low, to one of i * high.
         """

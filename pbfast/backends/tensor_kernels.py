@@ -27,7 +27,9 @@ class Kernels(PortableKernels):
         responses: Tensor = constant(planes, bank.mix) @ terms.flatten(-2)
         return responses.view(*planes.shape[:-2], len(bank.mix), *terms.shape[-2:])
 
-    def hysteresis(self, ridges: Tensor, high: float, low: float, levels: int, out: Tensor) -> None:
+    def hysteresis(
+        self, ridges: Tensor, high: float, low: float, thresholds: int, out: Tensor
+    ) -> None:
         """The chains are the components of a graph, with a node for each weak pixel and level."""
         padded = functional.pad(ridges, (1, 1, 1, 1))
         width, values = padded.shape[-1], padded.flatten()
@@ -37,14 +39,14 @@ class Kernels(PortableKernels):
         first, direction = is_weak[neighbours].nonzero(as_tuple=True)
         second = torch.searchsorted(places, neighbours[first, direction])
 
-        steps = torch.arange(1, levels + 1, device=ridges.device)[:, None]
+        steps = torch.arange(1, thresholds + 1, device=ridges.device)[:, None]
         strengths = values[places]
         weak, strong = strengths / low >= steps, strengths / high >= steps
         level, link = (weak[:, first] & weak[:, second]).nonzero(as_tuple=True)
         start = level * len(places)
         roots = _components(weak.numel(), start + first[link], start + second[link])
         anchors = torch.zeros_like(roots).scatter_add_(0, roots, strong.flatten().long())
-        kept = (anchors[roots] > 0).view(weak.shape).sum(0) / levels
+        kept = (anchors[roots] > 0).view(weak.shape).sum(0) / thresholds
         out[...] = values.zero_().scatter_(0, places, kept).view(padded.shape)[..., 1:-1, 1:-1]
 
     def half_disc_grid(self, labels: Tensor, discs: DiscOutlines, top: int, out: Tensor) -> None:

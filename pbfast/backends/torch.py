@@ -4,13 +4,12 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
-from math import isqrt, prod
-from typing import TypeVar, cast
+from math import isqrt
+from typing import ClassVar, TypeVar, cast
 
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 from pbfast import arrays
 from pbfast.arrays import Array
@@ -65,6 +64,7 @@ class TensorEngine(Engine):
 
     device: torch.device
     torch_threads: int | None
+    takes_tensors: ClassVar[bool] = True
 
     @property
     def library_threads(self) -> int | None:
@@ -73,7 +73,7 @@ class TensorEngine(Engine):
     @contextmanager
     def active(self) -> Iterator[None]:
         with (
-            devices.FULL_PRECISION,
+            devices.full_precision(),
             devices.memory_errors(),
             devices.using_threads(self.torch_threads),
             torch.autocast(self.device.type, enabled=False),
@@ -90,10 +90,10 @@ class TensorEngine(Engine):
     def _example(self) -> Tensor:
         return torch.empty(0, device=self.device)
 
-    def with_room(self, step: Callable[[Engine], _T], pixels: int) -> _T:
+    def with_room(self, step: Callable[[Engine], _T], pixels: int | None = None) -> _T:
         engine: Engine = self
         while True:
-            pixels = min(pixels, engine.band_pixels) // 2  # for the next try
+            pixels = min(pixels or _MOST_PIXELS, engine.band_pixels) // 2  # for the next try
             try:
                 with devices.memory_errors():
                     return step(engine)
@@ -106,24 +106,21 @@ class TensorEngine(Engine):
     def in_shares(self, task: Callable[[slice], object], shape: tuple[int, ...]) -> None:
         self.in_bands(task, shape)
 
-    def over_batch(self, function: Callable[[Array, Engine], _T], batch: Array) -> list[_T]:
+    def over_batch(
+        self, function: Callable[[Array, Engine], _T], batch: Array, pixels: int
+    ) -> list[_T]:
         results: list[_T] = []
         rest = batch
 
         def finish(engine: Engine) -> None:
             nonlocal rest
-            count = max(engine.band_pixels // prod(batch.shape[1:3]), 1)
+            count = max(engine.band_pixels // pixels, 1)
             while len(rest):
                 results.append(function(rest[:count], engine))
                 rest = rest[count:]
 
-        self.with_room(finish, prod(batch.shape[:3]))
+        self.with_room(finish, len(batch) * pixels)
         return results
-
-    def resize(self, plane: Array, out: Array) -> None:
-        planes = plane.reshape(-1, 1, *plane.shape[-2:])
-        resized = functional.interpolate(planes, out.shape[-2:], mode="bicubic", antialias=True)
-        out[...] = resized.reshape(out.shape)
 
 
 def _in_a_torch_dtype(array: Array) -> Array:

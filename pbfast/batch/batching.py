@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import prod
 from typing import Any
 
@@ -11,6 +11,7 @@ import numpy as np
 from pbfast import threads
 from pbfast.batch.jobs import Job
 from pbfast.batch.request import Picture, Request, Result
+from pbfast.detector import Detector
 
 # A picture to a thread is fastest. Larger ones share all threads, so that few are in memory.
 _LARGE_PIXELS = 4_000_000
@@ -28,8 +29,7 @@ class Batching:
 
     @classmethod
     def of(cls, request: Request[Any], thread_count: int | None) -> "Batching":
-        backend, device = request.options.get("backend"), request.options.get("device")
-        on_torch = backend == "torch" or device not in (None, "cpu")
+        on_torch = request.detector.engine().takes_tensors
         return cls(threads.count(thread_count), on_torch, on_torch and not request.baselines)
 
     def divide(self, stills: Sequence[Job]) -> tuple[list[Job], list[list[Job]]]:
@@ -54,18 +54,23 @@ class Batching:
         return 2 * self.threads
 
     def process(
-        self, function: Callable[..., list[Result]], pictures: Sequence[Picture]
+        self,
+        function: Callable[[Sequence[Picture], Detector], list[Result]],
+        pictures: Sequence[Picture],
+        detector: Detector,
     ) -> list[Result]:
-        """The results of `function(pictures, threads=...)`, in as many calls as suits."""
+        """The function's results, in as many calls as suits."""
 
         def alone(picture: Picture, thread_count: int) -> Result:
-            return function([picture], threads=thread_count)[0]
+            return function([picture], replace(detector, threads=thread_count))[0]
 
         if not self.on_torch:
             return threads.shared_out(alone, pictures, self.threads)
         results: dict[int, Result] = {}
         for indices in self._stacks(pictures):
-            found = function([pictures[i] for i in indices], threads=self.threads)
+            found = function(
+                [pictures[i] for i in indices], replace(detector, threads=self.threads)
+            )
             results.update(zip(indices, found, strict=True))
         return [results[i] for i in range(len(pictures))]
 

@@ -1,17 +1,16 @@
 """What `pbfast detect` makes of a picture, and how it saves the map."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
 from typing import Any, BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
 
-import pbfast
 from pbfast import checks
 from pbfast.batch import display, encoding
 from pbfast.batch.request import Picture, Request
+from pbfast.detector import Detector
 from pbfast.image import reading
 from pbfast.image.stretching import eight_bit
 from pbfast.segmentation.outlines import traced
@@ -35,9 +34,11 @@ class Detection(Request[Map]):
             checks.fraction(self.threshold, "--threshold")
         if self.overlay and (self.invert or self.format != "png"):
             raise ValueError("--overlay makes an 8-bit colour PNG: leave out --invert and --format")
-        if self.format == "svg" and (self.invert or not self.options.get("thin", True)):
+        if self.format == "svg" and (self.invert or not self.detector.thin):
             raise ValueError("--format svg has thin black lines: leave out --invert and --soft")
-        super().__post_init__()
+        # A wrong option is one error, not one for each file.
+        blanks: dict[str, Any] = dict.fromkeys(self.baselines, np.zeros((1, 1)))
+        replace(self.detector, **blanks)
 
     @property
     def suffix(self) -> str:
@@ -47,21 +48,21 @@ class Detection(Request[Map]):
     def makes_videos(self) -> bool:
         return self.format == "png"
 
-    def process(self, pictures: Sequence[Picture], **options: Any) -> list[Map]:
+    def process(self, pictures: Sequence[Picture], detector: Detector, **maps: Any) -> list[Map]:
         if len(pictures) == 1:
-            return [pbfast.pblite(pictures[0], **options)]
+            return [replace(detector, **maps)(pictures[0])]
         import torch
 
         batch = torch.from_numpy(np.stack([np.atleast_3d(picture) for picture in pictures]))
-        return list(pbfast.pblite(batch.movedim(-1, 1), **options).numpy())
+        return list(detector(batch.movedim(-1, 1)).numpy())
 
     def write(self, result: Map, picture: Picture, file: BinaryIO) -> None:
         if self.format == "png":
             plain = self.threshold is None and not (self.overlay or self.invert)
-            encoding.write_png(self.draw(result, picture), file, plain and self._is_thin)
+            encoding.write_png(self.draw(result, picture), file, plain and self.detector.thin)
             return
         if self.format == "svg":
-            threshold = self._recommended_threshold if self.threshold is None else self.threshold
+            threshold = self.detector.threshold if self.threshold is None else self.threshold
             lines = traced(result, eight_bit(reading.pixels(picture)), threshold)
             file.write(outlines_svg(lines).encode())
             return
@@ -76,20 +77,14 @@ class Detection(Request[Map]):
     def draw(self, result: Map, picture: Picture) -> Picture:
         if self.threshold is not None:
             grey = (result > self.threshold) * np.uint8(255)
-            if self.overlay and self._is_thin:  # on its own, a binary map is data, and stays exact
+            if (
+                self.overlay and self.detector.thin
+            ):  # on its own, a binary map is data, and stays exact
                 grey = display.widened(grey)
-        elif self._is_thin:
-            grey = display.visible(result, self._recommended_threshold)
+        elif self.detector.thin:
+            grey = display.visible(result, self.detector.threshold)
         else:
             grey = np.rint(result * 255).astype(np.uint8)
         if self.overlay:
             return display.over_photo(grey, picture)
         return 255 - grey if self.invert else grey
-
-    @property
-    def _is_thin(self) -> bool:
-        return bool(self.options.get("thin", True))
-
-    @cached_property
-    def _recommended_threshold(self) -> float:
-        return self.checked_options().threshold

@@ -15,6 +15,7 @@ from pbfast.batch.batching import Batching
 from pbfast.batch.jobs import Input, Job
 from pbfast.batch.request import Picture, Request
 from pbfast.batch.stamps import Stamp
+from pbfast.detector import Detector
 from pbfast.image import reading
 
 # The frames that a video's vocabulary is fitted on.
@@ -87,9 +88,10 @@ class Runner:
             return
         with self._reporting(*loaded), lock:
             baselines = request.supplied(batch[0].input)  # with any, a batch is one job
-            process = partial(request.process, **request.options | baselines)
+            process = partial(request.process, **baselines)
             pictures = [picture for picture, _ in loaded.values()]
-            results.update(zip(loaded, batching.process(process, pictures), strict=True))
+            found = batching.process(process, pictures, request.detector)
+            results.update(zip(loaded, found, strict=True))
         threads.run([partial(save, job) for job in results], batching.threads)
 
     def _sequence(self, job: Job) -> Outcome:
@@ -108,12 +110,10 @@ class Runner:
         if not missing:
             return Outcome(job, was_done=True, pages=pages)
 
-        options = request.options | request.supplied(one)
-        if one.is_video:  # one vocabulary for all frames keeps them from flickering
-            options["vocabulary"] = request.vocabulary(samples, self._batching.threads)
+        detector = request.for_video(samples) if one.is_video else request.detector
         pictures = videos.frames(one.path) if one.is_video else reading.pages(one.path)
         wanted = ((i, picture) for i, picture in enumerate(pictures) if as_video or i in missing)
-        processed = self._processed(job, wanted, options)
+        processed = self._processed(job, wanted, detector)
         if as_video:
             drawn = (request.draw(result, picture) for (_, picture), result in processed)
             with stamps.writing_path(targets[0], stamp) as path:
@@ -124,13 +124,13 @@ class Runner:
         return Outcome(job, pages=pages)
 
     def _processed(
-        self, job: Job, pages: Iterator[_Page], options: dict[str, Any]
+        self, job: Job, pages: Iterator[_Page], detector: Detector
     ) -> Iterator[tuple[_Page, Any]]:
         """Each page with its result. Other threads decode and process the pages that follow."""
-        process = partial(self._request.process, **options)
+        process = partial(self._request.process, **self._request.supplied(job.input))
 
         def with_results(chunk: list[_Page]) -> list[tuple[_Page, Any]]:
-            results = self._batching.process(process, [picture for _, picture in chunk])
+            results = self._batching.process(process, [picture for _, picture in chunk], detector)
             return list(zip(chunk, results, strict=True))
 
         chunks = threads.chunks(pages, self._batching.pages_at_once(job.input.size))

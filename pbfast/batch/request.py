@@ -15,14 +15,12 @@ import pbfast
 from pbfast.batch import jobs, stamps
 from pbfast.batch.jobs import Input, Job
 from pbfast.batch.stamps import Stamp
-from pbfast.detector_options import Options, pblite_options
+from pbfast.detector import Detector
 from pbfast.image import reading
 from pbfast.learned.weights import NAMED_WEIGHTS
 
 Picture = NDArray[Any]
 Result = TypeVar("Result")
-
-_BLANK = np.zeros((1, 1))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,8 +30,8 @@ class Request(ABC, Generic[Result]):
     The repr of each field that it adds goes into the stamp, so a change makes results again.
     """
 
-    options: dict[str, Any]  # of `pblite`
-    baselines: dict[str, reading.Maps] = field(default_factory=dict)  # "sobel" and "canny"
+    detector: Detector
+    baselines: dict[str, reading.Maps] = field(default_factory=dict)  # the user's own maps
     frames: bool = False  # a video gives a file for each frame
 
     @property
@@ -42,11 +40,11 @@ class Request(ABC, Generic[Result]):
         """Of the result of one picture."""
 
     @abstractmethod
-    def process(self, pictures: Sequence[Picture], **options: Any) -> list[Result]:
+    def process(self, pictures: Sequence[Picture], detector: Detector, **maps: Any) -> list[Result]:
         """A result for each of these pictures, which have one shape and dtype.
 
-        The options are `self.options`, with `threads` and any `vocabulary`, `sobel` and `canny`.
-        There are several pictures only on the torch back end.
+        The detector is `self.detector`, with its share of the threads and any vocabulary of a
+        video. The maps are those of `baselines`. There are several pictures only on torch.
         """
 
     @abstractmethod
@@ -62,15 +60,9 @@ class Request(ABC, Generic[Result]):
         """The result as an 8-bit grey or RGB picture."""
         raise NotImplementedError
 
-    def __post_init__(self) -> None:
-        self.checked_options()  # a wrong option is one error, not one for each file
-
-    def checked_options(self) -> Options:
-        return pblite_options(_BLANK, **self._with_blank_baselines())
-
     def try_out(self) -> None:
         """Fails if this machine lacks the back end, the device or what the weights need."""
-        pbfast.pblite(_BLANK, **self._with_blank_baselines())
+        self.detector(np.zeros((1, 1)))
 
     def plan(self, given: Sequence[Path], out: Path, failed: Callable[[str], object]) -> list[Job]:
         inputs = jobs.find(given, out, failed)
@@ -92,42 +84,38 @@ class Request(ABC, Generic[Result]):
         baselines = map(stamps.file_digest, self.supplied(job.input).values())
         return job.stamp(stamps.digest(self._settings, *self.baselines, *baselines))
 
-    def vocabulary(self, frames: Sequence[Picture], threads: int) -> "pbfast.Vocabulary":
-        """The user's, or else one with the range of values and the scale of these frames."""
-        options = self.checked_options()
-        if options.vocabulary and self.options.get("vocabulary"):
-            return options.vocabulary
+    def for_video(self, frames: Sequence[Picture]) -> Detector:
+        """With one vocabulary for all frames, which keeps them from flickering."""
+        detector, method = self.detector, self.detector.method
+        if detector.vocabulary:
+            return detector
         fitted = pbfast.fit_vocabulary(
             frames,
-            scale=options.scale,
-            bank=options.settings.bank,
-            clusters=options.settings.clusters,
-            color_space=options.settings.color_space,
-            seed=options.seed,
-            threads=threads,
+            scale=detector.working_scale,
+            bank=method.settings.bank,
+            clusters=method.settings.clusters,
+            color_space=method.settings.color_space,
+            seed=method.seed,
+            threads=detector.threads,
         )
-        if own := options.vocabulary:  # the weights were trained on its labels
-            return replace(fitted, bank=own.bank, centres=own.centres)
-        return fitted
-
-    @cached_property
-    def option_values(self) -> dict[str, Any]:
-        """The options, with each file as its digest."""
-        return {
-            name: stamps.file_digest(value) if isinstance(value, Path) else value
-            for name, value in self.options.items()
-        }
+        if own := method.vocabulary:  # the weights were trained on its labels
+            fitted = replace(fitted, bank=own.bank, centres=own.centres)
+        return replace(detector, vocabulary=fitted)
 
     @cached_property
     def _settings(self) -> str:
-        named = NAMED_WEIGHTS.get(self.options.get("weights", ""), pbfast.SHIPPED_WEIGHTS)
-        program = version("pbfast"), stamps.file_digest(named), type(self).__name__
-        added = fields(self)[len(fields(Request)) :]
-        values = self.option_values | {one.name: getattr(self, one.name) for one in added}
-        return stamps.digest(*program, repr(sorted(values.items())))
-
-    def _with_blank_baselines(self) -> dict[str, Any]:
-        return self.options | dict.fromkeys(self.baselines, _BLANK)
+        values = self.detector.given_options()
+        values.pop("threads", None)
+        weights = values.get("weights", "shipped")
+        values["weights"] = NAMED_WEIGHTS.get(weights, weights)
+        values |= {
+            one.name: getattr(self, one.name) for one in fields(self)[len(fields(Request)) :]
+        }
+        texts = [
+            f"{name}={stamps.file_digest(value) if isinstance(value, Path) else value!r}"
+            for name, value in sorted(values.items())
+        ]
+        return stamps.digest(version("pbfast"), type(self).__name__, *texts)
 
     def _endings(self, one: Input, pages: int | None = None) -> list[str]:
         if self.is_one_video(one):

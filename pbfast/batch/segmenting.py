@@ -10,10 +10,11 @@ import pbfast
 from pbfast import checks
 from pbfast.batch import display, encoding
 from pbfast.batch.request import Picture, Request
+from pbfast.detector import Detector
 from pbfast.image import reading
 from pbfast.image.stretching import for_display
 from pbfast.segmentation import measures, vector_files
-from pbfast.segmentation.evidence import Labels
+from pbfast.segmentation.evidence import Labels, check_nothing_to_detect
 from pbfast.segmentation.polygons import DEFAULT_TOLERANCE, check_tolerance
 
 SUFFIXES = {"png": ".png", "png16": ".png", "npy": ".npy", "svg": ".svg", "geojson": ".geojson"}
@@ -47,10 +48,8 @@ class Segmenting(Request[Labels]):
             if self.format not in ("svg", "geojson"):
                 raise ValueError("--tolerance is for --format svg and geojson")
             check_tolerance(self.tolerance)
-        if self.baselines and self.options:
-            unused = min(self.options)
-            raise ValueError(f"with --boundaries nothing is detected: leave out --{unused}")
-        super().__post_init__()
+        if self.baselines:
+            check_nothing_to_detect(self.detector, "--")
 
     @property
     def suffix(self) -> str:
@@ -60,9 +59,8 @@ class Segmenting(Request[Labels]):
     def makes_videos(self) -> bool:
         return self.format == "png"
 
-    def process(self, pictures: Sequence[Picture], **options: Any) -> list[Labels]:
-        if self.baselines:
-            options = {"boundaries": options["boundaries"]}
+    def process(self, pictures: Sequence[Picture], detector: Detector, **maps: Any) -> list[Labels]:
+        options = maps or {"detector": detector}
         if self.superpixels:
             return [pbfast.superpixels(one, self.superpixels, **options) for one in pictures]
         return [pbfast.regions(one, self.regions, level=self.level, **options) for one in pictures]
@@ -91,9 +89,6 @@ class Segmenting(Request[Labels]):
         if self.format == "svg":
             return vector_files.regions_svg(polygons, colors, labels.shape)
         return vector_files.regions_geojson(polygons, colors)
-
-    def _with_blank_baselines(self) -> dict[str, Any]:
-        return self.options  # the maps are no argument of `pblite`
 
 
 def _mean_colors(labels: Labels, picture: Picture) -> Picture:

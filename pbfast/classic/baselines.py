@@ -1,7 +1,7 @@
 """The Sobel and Canny baselines: thin maps of strength in [0, 1], from the colour gradient."""
 
-from collections.abc import Callable
-from functools import cache
+from collections.abc import Callable, Mapping
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -9,19 +9,18 @@ import numpy as np
 from pbfast import arrays, backends
 from pbfast.arrays import Array
 from pbfast.backends import Engine
-from pbfast.backends.protocol import SeparableBank
-from pbfast.classic.convolution import separable
-from pbfast.image import reading
-from pbfast.image.forms import Form, keeping_tensors, on_levels
-from pbfast.image.stretching import level_planes
-from pbfast.lines import scaling
+from pbfast.backends.protocol import Floats, SeparableBank, separable
+from pbfast.classic.textons import color_planes
+from pbfast.image import pieces, reading
+from pbfast.image.pieces import keeping_tensors
+from pbfast.lines import thinning
 
 # Magnitudes are in units of a step from black to white.
 SOBEL_SIGMA = 1.4
 SOBEL_FLOOR = 0.08
 CANNY_SIGMA = 1.7
 CANNY_STEP = 0.04  # the high thresholds are its first multiples
-CANNY_LEVELS = 8
+CANNY_THRESHOLDS = 8
 CANNY_LOW = 0.5  # each low threshold, as a share of the high one
 
 
@@ -56,35 +55,18 @@ def canny(
     return _alone(_canny, image, color_space, bgr, backends.choose(backend, threads, None, image))
 
 
-def both(
-    planes: Array, own_sobel: Array | None, own_canny: Array | None, engine: Engine
-) -> Baselines:
-    """Of (4, H, W) planes, but for the maps that were `supplied`."""
+def both(planes: Array, engine: Engine, supplied: Mapping[str, Floats]) -> Baselines:
+    """Of (4, H, W) planes, but for the "sobel" and "canny" maps that a user has supplied."""
 
-    def find_canny() -> Array:
-        return _canny(planes, engine) if own_canny is None else own_canny
-
-    def find_sobel() -> Array:
-        return _sobel(planes, engine) if own_sobel is None else own_sobel
+    def find(name: str, built_in: Callable[[Array, Engine], Array]) -> Array:
+        if name not in supplied:
+            return built_in(planes, engine)
+        own, shape = engine.own(supplied[name]), planes.shape[-2:]
+        return own if own.shape == shape else thinning.redrawn(own, shape, engine)
 
     # Canny's hysteresis is serial, so Sobel runs beside it.
-    canny_map, sobel_map = engine.together(find_canny, find_sobel)
-    return Baselines(sobel_map, canny_map)
-
-
-def supplied(
-    baseline: reading.Image | None, name: str, levels: Array, working: Array, engine: Engine
-) -> Array | None:
-    """A user's own map of the picture, in [0, 1] and at the size of its `working` copy."""
-    if baseline is None:
-        return None
-    strength = reading.strength(baseline, name)
-    shape, working_shape = tuple(levels.shape[:2]), tuple(working.shape[:2])
-    if strength.shape == working_shape:
-        return engine.own(strength)
-    if strength.shape != shape:
-        raise ValueError(f"the {name} map has shape {strength.shape}, but the image has {shape}")
-    return scaling.redrawn(engine.own(strength), working_shape, engine)
+    canny, sobel = engine.together(partial(find, "canny", _canny), partial(find, "sobel", _sobel))
+    return Baselines(sobel, canny)
 
 
 def _sobel(planes: Array, engine: Engine) -> Array:
@@ -94,7 +76,7 @@ def _sobel(planes: Array, engine: Engine) -> Array:
 def _canny(planes: Array, engine: Engine) -> Array:
     low = CANNY_LOW * CANNY_STEP
     ridges = _ridges(planes, CANNY_SIGMA, low, engine)
-    engine.kernels.hysteresis(ridges, CANNY_STEP, low, CANNY_LEVELS, ridges)
+    engine.kernels.hysteresis(ridges, CANNY_STEP, low, CANNY_THRESHOLDS, ridges)
     return ridges
 
 
@@ -105,10 +87,14 @@ def _alone(
     bgr: bool,
     engine: Engine,
 ) -> Array:
-    def step(levels: Array, engine: Engine) -> Array:
-        return baseline(level_planes(levels, color_space, engine), engine)
+    def step(piece: reading.Image, engine: Engine) -> Array:
+        pixels, no_data = reading.picture(piece, bgr, engine)
+        found = baseline(color_planes(pixels, color_space, engine), engine)
+        if no_data is not None:
+            found[no_data] = 0
+        return found
 
-    return Form.of(image).joined(*on_levels(step, image, bgr, engine))
+    return pieces.joined(pieces.each(step, image, engine), image)
 
 
 def _ridges(planes: Array, sigma: float, floor: float, engine: Engine) -> Array:

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from pbfast import arrays, backends, checks
 from pbfast.arrays import Array
-from pbfast.backends.protocol import Floats, SeparableBank, SpectralBank
+from pbfast.backends.protocol import Floats, SeparableBank, SpectralBank, separable
 
 _T = TypeVar("_T")
 _Doubles = NDArray[np.float64]
@@ -62,13 +62,6 @@ def checked_bank(filters: ArrayLike, name: str) -> Floats:
     bank = bank.reshape(-1, *bank.shape[-2:])
     extra = [(0, 0)] + [(0, 1 - side % 2) for side in bank.shape[1:]]
     return np.pad(bank, extra) if np.any(extra) else bank
-
-
-def separable(
-    columns: ArrayLike, rows: ArrayLike, sources: ArrayLike, mix: ArrayLike
-) -> SeparableBank:
-    floats = partial(np.ascontiguousarray, dtype=np.float32)
-    return SeparableBank(floats(columns), floats(rows), np.array(sources, np.intp), floats(mix))
 
 
 def _cached(derive: Callable[..., _T]) -> Callable[..., _T]:

@@ -11,7 +11,8 @@ from pbfast import checks
 from pbfast.backends.protocol import MAX_LABELS, DiscOutlines, Floats, SeparableBank
 from pbfast.classic import convolution, gradients
 from pbfast.classic.filters import filter_bank
-from pbfast.image.stretching import COLOR_SPACES
+
+COLOR_SPACES = ("lab", "rgb")
 
 
 @dataclass(frozen=True, eq=False)

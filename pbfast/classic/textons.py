@@ -1,12 +1,15 @@
 """Step 2: the texton, brightness and colour maps of (4, H, W) planes, the first of them grey."""
 
+from typing import Protocol
+
 import numpy as np
 
-from pbfast import arrays
+from pbfast import arrays, checks
 from pbfast.arrays import Array, constant, namespace, to_device_of
 from pbfast.backends import Engine
 from pbfast.backends.protocol import Indices, SeparableBank
 from pbfast.classic.clustering import filled, fit_centres, fit_side_by_side
+from pbfast.classic.settings import COLOR_SPACES, Settings
 
 TEXTONS = 0
 BRIGHTNESS = 1
@@ -19,7 +22,48 @@ _SAMPLE_ROWS = 32
 _SAMPLE_PIXELS = 8192
 _MOST_PIXELS = 1 << 18  # so a very wide picture gives fewer rows
 
+_ENCODED = np.arange(256) / 255
+_LINEAR = np.where(_ENCODED > 0.04045, ((_ENCODED + 0.055) / 1.055) ** 2.4, _ENCODED / 12.92)
+# In both spaces, black and white are 1 apart.
+TONES = {
+    "lab": np.array([_ENCODED, _LINEAR], np.float32),
+    "rgb": np.array([_ENCODED, _ENCODED / 3**0.5], np.float32),
+}
+
 Centres = list[Array]  # (labels, dimensions) for each map
+
+
+class Words(Protocol):
+    """A vocabulary, as far as labelling needs it."""
+
+    @property
+    def bank(self) -> SeparableBank: ...
+    @property
+    def centres(self) -> Centres: ...
+
+
+def color_planes(pixels: Array, color_space: str, engine: Engine) -> Array:
+    """(..., 4, H, W) from uint8 (..., H, W, 3), as it is: grey in [0, 1], then three colours."""
+    *batch, height, width, _ = pixels.shape
+    table = TONES[checks.one_of(color_space, COLOR_SPACES, "color_space")]
+    planes = arrays.empty(pixels, (*batch, 4, height, width))
+
+    def band(rows: slice) -> None:
+        lab = color_space == "lab"
+        engine.kernels.color_planes(pixels[..., rows, :, :], table, lab, planes[..., rows, :])
+
+    engine.in_shares(band, pixels.shape[:-1])
+    return planes
+
+
+def words(
+    planes: Array, settings: Settings, vocabulary: Words | None, seed: int, engine: Engine
+) -> tuple[SeparableBank, Centres]:
+    """The filters and the centres of a vocabulary, or else those of k-means on this picture."""
+    if vocabulary:
+        return vocabulary.bank, vocabulary.centres
+    bank = settings.projection()
+    return bank, fit(planes, bank, settings.clusters, seed, engine)
 
 
 def fit(

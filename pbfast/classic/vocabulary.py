@@ -20,9 +20,9 @@ from pbfast.backends.protocol import SeparableBank
 from pbfast.classic import archives, textons
 from pbfast.classic.settings import Settings
 from pbfast.files import FilePath, written_whole
-from pbfast.image import reading
-from pbfast.image.stretching import Levels, eight_bit, level_planes, units, value_range
-from pbfast.lines import scaling
+from pbfast.image import reading, resizing
+from pbfast.image.stretching import ValueRange, eight_bit, units, value_range
+from pbfast.lines import scales
 
 FORMAT = 2
 MAX_FRAMES = 16
@@ -32,14 +32,14 @@ _MAP_NAMES = "textons", "brightness", "color"
 @dataclass(frozen=True, eq=False)
 class Vocabulary:
     settings: Settings
-    levels: Levels | None  # of the frames; None leaves each image its own range
+    value_range: ValueRange | None  # of the frames; None leaves each image its own range
     bank: SeparableBank
     centres: textons.Centres
     scale: float | None = None  # of the frames; None leaves each image its own
 
     @classmethod
     def of_arrays(
-        cls, settings: Settings, levels: Levels | None, parts: archives.Parts
+        cls, settings: Settings, value_range: ValueRange | None, parts: archives.Parts
     ) -> "Vocabulary":
         def matrix(name: str) -> Array:
             return checks.floats(parts[name], name, [2])
@@ -50,7 +50,7 @@ class Vocabulary:
         sizes = [mix.shape[1], *(some.shape[1] for some in centres)]
         if sizes != [len(rows), len(mix), 1, 3] or not np.isin(sources, range(len(columns))).all():
             raise ValueError("its arrays do not fit together")
-        return cls(settings, levels, SeparableBank(columns, rows, sources, mix), centres)
+        return cls(settings, value_range, SeparableBank(columns, rows, sources, mix), centres)
 
     def arrays(self) -> dict[str, Any]:
         parts = {f"projection.{name}": part for name, part in self.bank._asdict().items()}
@@ -65,14 +65,19 @@ class Vocabulary:
     def save(self, path: FilePath) -> None:
         with written_whole(Path(path)) as file:
             archives.write(
-                file, FORMAT, self.settings, self.arrays(), levels=self.levels, scale=self.scale
+                file,
+                FORMAT,
+                self.settings,
+                self.arrays(),
+                levels=self.value_range,
+                scale=self.scale,
             )
 
 
 def fit_vocabulary(
     frames: reading.Image | Sequence[reading.Image],
     *,
-    scale: float | str | None = scaling.AUTO,
+    scale: float | str | None = scales.AUTO,
     bank: ArrayLike | None = None,
     clusters: Sequence[int] | None = None,
     color_space: str | None = None,
@@ -88,7 +93,7 @@ def fit_vocabulary(
     range of values and one `.scale` for all of them, which `pblite` uses unless given a number.
     """
     settings = Settings().changed(bank, clusters, color_space=color_space)
-    wanted = scaling.checked_scale(scaling.AUTO if scale is None else scale)
+    wanted = scales.checked_scale(scales.AUTO if scale is None else scale)
     seed = checks.integer(seed, "seed", 0)
     given: Any = frames
     if not isinstance(given, list | tuple) and getattr(given, "ndim", 0) != 4:
@@ -102,12 +107,12 @@ def fit_vocabulary(
         pixels = _stacked(samples)
         low, high = (float(end.max()) for end in value_range(pixels))
         stretched = _parted(eight_bit(pixels), samples)
-        scale = median_high(scaling.for_picture(levels, wanted) for levels in stretched)
-        reduced = [scaling.scaled(levels, scale, engine) for levels in stretched]
-        planes = level_planes(_stacked(reduced), settings.color_space, engine)
+        scale = median_high(scales.for_picture(one, wanted) for one in stretched)
+        reduced = [resizing.scaled(one, scale) for one in stretched]
+        planes = textons.color_planes(_stacked(reduced), settings.color_space, engine)
         centres = textons.fit(planes, settings.projection(), settings.clusters, seed, engine)
     on_host = [arrays.on_host(some) for some in centres]
-    known = Levels(low, high, units(pixels))
+    known = ValueRange(low, high, units(pixels))
     return Vocabulary(settings, known, settings.projection(), on_host, scale)
 
 
@@ -118,11 +123,11 @@ def load_vocabulary(vocabulary: Vocabulary | FilePath) -> Vocabulary:
 
 
 def _parse(settings: Settings, parts: archives.Parts) -> Vocabulary:
-    levels = None if parts["levels"] is None else Levels(*parts["levels"])
+    known = None if parts["levels"] is None else ValueRange(*parts["levels"])
     scale = 1 if parts["format"] == 1 else parts["scale"]
     if scale is not None:
-        scale = float(scaling.checked_scale(scale))
-    return replace(Vocabulary.of_arrays(settings, levels, parts), scale=scale)
+        scale = float(scales.checked_scale(scale))
+    return replace(Vocabulary.of_arrays(settings, known, parts), scale=scale)
 
 
 def _stacked(frames: list[Array]) -> Array:
@@ -134,7 +139,9 @@ def _stacked(frames: list[Array]) -> Array:
 
     def widened(frame: Array) -> Array:
         if frame.shape[1] < width:
-            frame = frame[:, to_device_of(frame, arrays.mirror(np.arange(width), frame.shape[1]))]
+            frame = frame[
+                :, to_device_of(frame, arrays.reflected(np.arange(width), frame.shape[1]))
+            ]
         return xp.broadcast_to(frame, (len(frame), width, channels))
 
     return xp.concat([widened(frame) for frame in frames])

@@ -18,14 +18,13 @@ def run(
     request: Request[Any],
     inputs: Sequence[Path],
     out: Path,
-    threads: int | None,
     scheduler: str | None,
 ) -> None:
     unopened: list[str] = []
     todo = request.plan(inputs, out, unopened.append)
     for failure in unopened:
         output.complain(failure)
-    outcomes = _with_progress(request, todo, threads, scheduler)
+    outcomes = _with_progress(request, todo, scheduler)
     targets = {outcome.job: request.targets(outcome.job, outcome.pages) for outcome in outcomes}
     resuming.tidy(targets)
 
@@ -41,10 +40,9 @@ def run(
         raise typer.Exit(1)
 
 
-def _with_progress(
-    request: Request[Any], todo: list[Job], threads: int | None, scheduler: str | None
-) -> list[Outcome]:
+def _with_progress(request: Request[Any], todo: list[Job], scheduler: str | None) -> list[Outcome]:
     outcomes: list[Outcome] = []
+    threads = request.detector.threads
     pages_left = {job: job.input.pages for job in todo}
     with tqdm(total=sum(pages_left.values()), unit="image", disable=None, leave=False) as bar:
 

@@ -4,6 +4,7 @@ from typer import Option
 
 from pbfast.batch.detection import Detection
 from pbfast.cli import batches, options
+from pbfast.detector import Detector
 
 
 def detect(
@@ -38,19 +39,24 @@ def detect(
 
     Run it again to finish an interrupted job. Example: pbfast detect photos/ -o edges/
     """
-    given = options.settings(clusters, radii, orientations, color_space) | {
-        "combine": combine,
-        "thin": not soft,
-        "scale": options.scale(scale),
-        "weights": options.weights(weights),
-        "vocabulary": vocabulary and vocabulary.absolute(),
-        "seed": seed,
-        "canny_weight": canny_weight,
-        "backend": backend,
-        "device": device,
-    }
+    detector = Detector(
+        thin=not soft,
+        combine=combine,
+        scale=scale,
+        weights=weights,
+        vocabulary=vocabulary,
+        clusters=clusters,
+        radii=radii,
+        orientations=orientations,
+        color_space=color_space,
+        seed=seed,
+        canny_weight=canny_weight,
+        backend=backend,
+        device=device,
+        threads=threads,
+    )
     request = Detection(
-        options=given,
+        detector=detector,
         baselines=options.baselines(sobel, canny),
         frames=frames,
         format=format,
@@ -58,4 +64,4 @@ def detect(
         threshold=threshold,
         overlay=overlay,
     )
-    batches.run(request, inputs, out, threads, scheduler)
+    batches.run(request, inputs, out, scheduler)

@@ -4,6 +4,7 @@ from typing import Annotated
 from typer import Argument
 
 from pbfast.cli import options, output
+from pbfast.detector import Detector
 
 
 def explain(
@@ -30,11 +31,18 @@ def explain(
     """
     from pbfast.figures import explanation
 
-    given = options.settings(clusters, radii, orientations, color_space) | {
-        "scale": options.scale(scale),
-        "weights": options.weights(weights),
-        "seed": seed,
-        "canny_weight": canny_weight,
-    }
-    baselines = options.baselines(sobel, canny)
-    output.figures(explanation.saved(inputs or [], out, baselines, threads=threads, **given), out)
+    classic = Detector(
+        combine="classic",
+        scale=scale,
+        clusters=clusters,
+        radii=radii,
+        orientations=orientations,
+        color_space=color_space,
+        seed=seed,
+        canny_weight=canny_weight,
+        threads=threads,
+    )
+    figures = explanation.saved(
+        inputs or [], out, options.baselines(sobel, canny), classic, weights
+    )
+    output.figures(figures, out)

@@ -3,6 +3,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+import pbfast
 from pbfast import files
 from pbfast.cli import options
 from pbfast.extensions import require
@@ -34,20 +35,11 @@ def export(
     # The file is opened first, so that a place that cannot be written costs no wait.
     files.remove_unfinished(out.parent, [out.name])
     with files.written_whole(out) as file:
-        file.write(_classifier(run) if run else _detector(weights, vocabulary))
+        from pbfast.exporting import models
+
+        if run:
+            file.write(models.of_classifier(pbfast.open_run(run).classifier(device="cpu")))
+        else:
+            file.write(models.of_detector(pbfast.Detector(weights=weights, vocabulary=vocabulary)))
     outputs = "probabilities and logits" if run else "soft and thin"
     print(f"from image, RGB (N, 3, H, W) in [0, 1], to {outputs}: {out}")
-
-
-def _detector(weights: str | None, vocabulary: Path | None) -> bytes:
-    from pbfast.exporting import detector
-    from pbfast.nn import Boundaries
-
-    return detector.exported(Boundaries(options.weights(weights), vocabulary=vocabulary))
-
-
-def _classifier(run: Path) -> bytes:
-    from pbfast.classify.runs.run import open_run
-    from pbfast.exporting import classifiers
-
-    return classifiers.exported(open_run(run).classifier(device="cpu"))

@@ -24,7 +24,7 @@ def fit(
         int | None,
         Option(help="Each is four random views. By default 4,000, or fewer with --start."),
     ] = None,
-    rate: Annotated[
+    lr: Annotated[
         float | None, Option(help="The highest learning rate; lower by default with --start.")
     ] = None,
     drawings: Annotated[float, Option(help="The share of generated views.")] = DRAWINGS,
@@ -76,11 +76,11 @@ def fit(
             found,
             found.values(),
             steps=steps,
-            rate=rate,
+            lr=lr,
             drawings=drawings,
             validation=validation,
             regions=regions,
-            scale=options.scale(scale),
+            scale=scale,
             start=start,
             seed=seed,
             checkpoints=out.parent,
@@ -89,7 +89,10 @@ def fit(
             progress=progress,
             resumed=bar.update,
             scored=validations.append,
-            **options.settings(clusters, radii, orientations, color_space),
+            clusters=clusters,
+            radii=radii,
+            orientations=orientations,
+            color_space=color_space,
         )
         weights.write(file)
     ((held_out, before, after),) = validations

@@ -3,22 +3,46 @@
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Option
+from typer import Argument, BadParameter, Option
 
 from pbfast.image import reading
 from pbfast.learned.weights import NAMED_WEIGHTS
 
+
+def _scale(text: str) -> float | str:
+    try:
+        return text if text == "auto" else float(text)
+    except ValueError:
+        raise BadParameter(f"it takes a number or auto, not {text!r}") from None
+
+
+def _weights(text: str) -> Path | str:
+    """A name as it is; a path so that a worker in another folder finds it."""
+    return text if text in NAMED_WEIGHTS else Path(text).absolute()
+
+
+def _integers(text: str) -> list[int]:
+    try:
+        return [int(number) for number in text.split(",")]
+    except ValueError:
+        raise BadParameter(f"it takes whole numbers with commas between, not {text!r}") from None
+
+
 Inputs = Annotated[list[Path], Argument(metavar="INPUT...", help="Files or folders.")]
 Out = Annotated[Path, Option("--out", "-o", help="The folder for the results.")]
 Scale = Annotated[
-    str | None,
+    Any,
     Option(
+        parser=_scale,
         metavar="NUMBER|auto",
         help="Detect at this multiple of the size, up to 4. By default, the weights' own choice.",
     ),
 ]
 Weights = Annotated[
-    str | None, Option(metavar="FILE|accurate", help="From pbfast fit, or the slower, best ones.")
+    Any,
+    Option(
+        parser=_weights, metavar="FILE|accurate", help="From pbfast fit, or the slower, best ones."
+    ),
 ]
 KMeansSeed = Annotated[int, Option(help="Seeds k-means.")]
 CannyWeight = Annotated[float | None, Option(help="For classic: Canny's share of the baseline.")]
@@ -27,9 +51,9 @@ Baseline = Annotated[
     Option(exists=True, help="For classic: your own map, or a folder of maps named as the images."),
 ]
 Clusters = Annotated[
-    str | None, Option(metavar="T,B,C", help="Texton, brightness and colour labels.")
+    Any, Option(parser=_integers, metavar="T,B,C", help="Texton, brightness and colour labels.")
 ]
-Radii = Annotated[str | None, Option(metavar="R,...", help="Half-disc radii in pixels.")]
+Radii = Annotated[Any, Option(parser=_integers, metavar="R,...", help="Half-disc radii in pixels.")]
 Orientations = Annotated[int | None, Option(help="Half-disc orientations.")]
 ColorSpace = Annotated[str | None, Option(help="lab or rgb.")]
 Threads = Annotated[int | None, Option(help="By default, one for each core.")]
@@ -37,7 +61,7 @@ Device = Annotated[str | None, Option(help="By default cuda if there is a GPU, o
 Backend = Annotated[str | None, Option(help="native, numba, torch or numpy.")]
 BatchDevice = Annotated[str | None, Option(help="Such as cuda; files then go in batches.")]
 Combine = Annotated[str, Option(help="Step 4: learned or classic.")]
-Vocabulary = Annotated[Path | None, Option(help="From pbfast.fit_vocabulary.")]
+Vocabulary = Annotated[Path | None, Option(resolve_path=True, help="From pbfast.fit_vocabulary.")]
 Frames = Annotated[bool, Option("--frames", help="A file for each frame of a video.")]
 Scheduler = Annotated[
     str | None, Option(metavar="ADDRESS", help="Run on this Dask scheduler's workers.")
@@ -48,31 +72,6 @@ Regions = Annotated[
 ]
 
 
-def settings(
-    clusters: str | None, radii: str | None, orientations: int | None, color_space: str | None
-) -> dict[str, Any]:
-    return {
-        "clusters": _integers(clusters, "--clusters"),
-        "radii": _integers(radii, "--radii"),
-        "orientations": orientations,
-        "color_space": color_space,
-    }
-
-
-def scale(text: str | None) -> float | str | None:
-    if text is None or text == "auto":
-        return text
-    try:
-        return float(text)
-    except ValueError:
-        raise ValueError(f"--scale takes a number or auto, not {text!r}") from None
-
-
-def weights(text: str | None) -> Path | str | None:
-    """A name as it is; a path so that a worker in another folder finds it."""
-    return text if text is None or text in NAMED_WEIGHTS else Path(text).absolute()
-
-
 def baselines(sobel: Path | None, canny: Path | None) -> dict[str, reading.Maps]:
     given = {"sobel": sobel, "canny": canny}
     return {name: reading.Maps(path.absolute()) for name, path in given.items() if path}
@@ -80,12 +79,3 @@ def baselines(sobel: Path | None, canny: Path | None) -> dict[str, reading.Maps]
 
 def names(text: str | None) -> list[str] | None:
     return None if text is None else [name.strip() for name in text.split(",")]
-
-
-def _integers(text: str | None, option: str) -> list[int] | None:
-    try:
-        return None if text is None else [int(number) for number in text.split(",")]
-    except ValueError:
-        raise ValueError(
-            f"{option} takes whole numbers with commas between, not {text!r}"
-        ) from None

@@ -5,6 +5,7 @@ from typer import Option
 
 from pbfast.batch.segmenting import Segmenting
 from pbfast.cli import batches, options
+from pbfast.detector import Detector
 from pbfast.image import reading
 
 
@@ -32,7 +33,7 @@ def segment(
         Option(exists=True, help="Your own boundary map, or a folder of maps named as the images."),
     ] = None,
     frames: options.Frames = False,
-    combine: Annotated[str | None, Option(help="Step 4: learned, the default, or classic.")] = None,
+    combine: options.Combine = "learned",
     scale: options.Scale = None,
     weights: options.Weights = None,
     vocabulary: options.Vocabulary = None,
@@ -45,16 +46,17 @@ def segment(
 
     Run it again to finish an interrupted job. Example: pbfast segment photos/ -o regions/
     """
-    given = {
-        "combine": combine,
-        "scale": options.scale(scale),
-        "weights": options.weights(weights),
-        "vocabulary": vocabulary and vocabulary.absolute(),
-        "backend": backend,
-        "device": device,
-    }
+    detector = Detector(
+        combine=combine,
+        scale=scale,
+        weights=weights,
+        vocabulary=vocabulary,
+        backend=backend,
+        device=device,
+        threads=threads,
+    )
     request = Segmenting(
-        options={name: value for name, value in given.items() if value is not None},
+        detector=detector,
         baselines={"boundaries": reading.Maps(boundaries.absolute())} if boundaries else {},
         frames=frames,
         regions=regions,
@@ -64,4 +66,4 @@ def segment(
         overlay=overlay,
         tolerance=tolerance,
     )
-    batches.run(request, inputs, out, threads, scheduler)
+    batches.run(request, inputs, out, scheduler)

@@ -107,9 +107,6 @@ class Architecture:
     def convolutions(self) -> tuple[Layer, ...]:
         return tuple(layer for layer in self.layers if not layer.pool)
 
-    def reads(self, name: str) -> bool:
-        return any(one.name == name for one in self.inputs)
-
     def kernel_shape(self, layer: Layer) -> tuple[int, int, int, int]:
         """(outputs, inputs, size, size)."""
         return layer.channels, self.channels[layer.source], layer.size, layer.size

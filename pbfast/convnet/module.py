@@ -85,9 +85,9 @@ class NetworkModule(nn.Module):
         return sums.relu_() if layer.relu else sums
 
 
-def pixel_input(levels: Tensor) -> Tensor:
+def pixel_input(pixels: Tensor) -> Tensor:
     """The "pixels" input, (N, 4, H, W), from floating-point (N, 3, H, W) of 0 to 255."""
-    colours = (levels - PIXEL_ZERO) * PIXEL_SCALE
+    colours = (pixels - PIXEL_ZERO) * PIXEL_SCALE
     with_ones = functional.pad(colours.permute(0, 2, 3, 1), (0, 1), value=1.0)
     return with_ones.permute(0, 3, 1, 2)  # with channels last in memory, as the kernels are
 

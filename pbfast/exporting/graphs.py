@@ -10,7 +10,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from pbfast.exporting.resizing import ResizingByProducts
+from pbfast.exporting.antialiasing import ResizingByProducts
 
 Outputs = tuple[Tensor, ...]
 

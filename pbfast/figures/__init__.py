@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
+from pbfast.detector import detector_for
 from pbfast.image.reading import Image
 
 if TYPE_CHECKING:
@@ -22,4 +23,6 @@ def explain(
     """
     from pbfast.figures import explanation
 
-    return dict(explanation.drawn(images, {"sobel": sobel, "canny": canny}, **options))
+    weights = options.pop("weights", None)
+    classic = detector_for("explain", options | {"combine": "classic"})
+    return dict(explanation.drawn(images, {"sobel": sobel, "canny": canny}, classic, weights))

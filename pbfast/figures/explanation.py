@@ -2,15 +2,14 @@
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
-
-import numpy as np
 
 import pbfast
 from pbfast import arrays
 from pbfast.batch import jobs
-from pbfast.detector_options import pblite_options
+from pbfast.detector import Detector
 from pbfast.figures import banks, steps
 from pbfast.figures.sheet import Sheet, demo_photo
 from pbfast.figures.steps import BoundaryMap
@@ -18,24 +17,17 @@ from pbfast.image import reading
 from pbfast.image.stretching import for_display
 
 _OF_EACH_IMAGE = "-maps", "-gradients", "-boundaries", "-regions"
-_SHARED_OPTIONS = "scale", "seed", "bgr", "backend", "device", "threads"  # by both forms of step 4
+_SHARED_OPTIONS = "scale", "seed", "bgr", "backend", "device", "threads"  # by both methods
 
 
 class Explanation:
     """Draws image after image, and keeps only their thumbnails for the contact sheet."""
 
-    def __init__(self, count: int, weights: Any = None, **options: Any) -> None:
-        blank = np.zeros((1, 1))
-        self._learned = {name: options[name] for name in _SHARED_OPTIONS if name in options}
-        self._learned["weights"] = weights
-        learned = pblite_options(blank, **self._learned)
-        # At one scale, the two forms can be compared.
-        self._classic: dict[str, Any] = options | {"combine": "classic", "scale": learned.scale}
-        classic = pblite_options(blank, **self._classic)
-        self._settings = classic.settings
-        self._bgr = classic.bgr
-        self._classic_threshold = classic.threshold
-        self._learned_threshold = learned.threshold
+    def __init__(self, count: int, classic: Detector, weights: Any) -> None:
+        shared = {name: getattr(classic, name) for name in _SHARED_OPTIONS}
+        self._learned = Detector(weights=weights, **shared)
+        # At one scale, the two methods can be compared.
+        self._classic = replace(classic, scale=self._learned.working_scale)
         self._side = steps.thumbnail_side(count)
         self.thumbnails: list[steps.Thumbnails] = []
 
@@ -44,36 +36,35 @@ class Explanation:
         for variant in ("small", "large"):
             yield f"lm-{variant}-bank", banks.lm_bank(variant)
         yield "gabor-bank", banks.gabor_bank()
-        discs = banks.half_disc_masks(self._settings.radii, self._settings.orientations)
-        yield "half-discs", discs
+        settings = self._classic.method.settings
+        yield "half-discs", banks.half_disc_masks(settings.radii, settings.orientations)
 
     def of_an_image(self, name: str, image: reading.Image, supplied: dict[str, Any]) -> list[Sheet]:
         if arrays.is_tensor(image):  # or else the maps would be tensors too
             image = reading.pixels(image)
-        stages = pbfast.stages(image, **self._classic | supplied)
+        stages = replace(self._classic, **supplied).stages(image)
         maps = {}
         for title, strength in (("Sobel", stages.sobel), ("Canny", stages.canny)):
             if supplied.get(title.lower()) is not None:
                 title += ", supplied"
-            maps[title] = BoundaryMap(strength, self._classic_threshold)
-        maps["pb-lite, classic"] = BoundaryMap(stages.pb, self._classic_threshold)
-        learned = pbfast.pblite(image, **self._learned)
-        maps["pb-lite, learned"] = BoundaryMap(learned, self._learned_threshold)
-        photo = for_display(reading.pixels(image, self._bgr))
+            maps[title] = BoundaryMap(strength, self._classic.threshold)
+        maps["pb-lite, classic"] = BoundaryMap(stages.pb, self._classic.threshold)
+        maps["pb-lite, learned"] = BoundaryMap(self._learned(image), self._learned.threshold)
+        photo = for_display(reading.pixels(image, self._classic.bgr))
         self.thumbnails.append(steps.Thumbnails.of(name, photo, maps, self._side))
         return [
             steps.label_maps(name, photo, stages),
             steps.gradients(name, photo, stages),
             steps.boundaries(name, photo, maps),
-            steps.regions(name, photo, pbfast.hierarchy(image, **self._learned)),
+            steps.regions(name, photo, pbfast.hierarchy(image, detector=self._learned)),
         ]
 
 
 def drawn(
-    given: Sequence[reading.Image], baselines: Mapping[str, Any], **options: Any
+    given: Sequence[reading.Image], baselines: Mapping[str, Any], classic: Detector, weights: Any
 ) -> dict[str, Sheet]:
     given = given or [demo_photo()]
-    explanation = Explanation(len(given), **options)
+    explanation = Explanation(len(given), classic, weights)
     figures = dict(explanation.of_the_method())
     for i, image in enumerate(given, 1):
         path = Path(image) if isinstance(image, str | os.PathLike) else Path(f"image-{i}")
@@ -90,13 +81,17 @@ def drawn(
 
 
 def saved(
-    given: Sequence[Path], out: Path, baselines: Mapping[str, reading.Maps], **options: Any
+    given: Sequence[Path],
+    out: Path,
+    baselines: Mapping[str, reading.Maps],
+    classic: Detector,
+    weights: Any,
 ) -> Iterator[Path | str]:
     """Each file as it is written, or what is wrong with an image."""
     unopened: list[str] = []
     inputs = jobs.find(given or [demo_photo()], out, unopened.append)
     names = jobs.Names(out, inputs)
-    explanation = Explanation(sum(one.pages for one in inputs), **options)
+    explanation = Explanation(sum(one.pages for one in inputs), classic, weights)
     yield from unopened
 
     def save(sheet: Sheet, name: str) -> Path:

@@ -7,7 +7,6 @@ from math import ceil, sqrt
 from typing import Any, NamedTuple
 
 import numpy as np
-import PIL.Image
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import FuncNorm, ListedColormap, hsv_to_rgb
 from numpy.typing import NDArray
@@ -15,6 +14,7 @@ from numpy.typing import NDArray
 from pbfast.backends.protocol import Floats, Labels
 from pbfast.classic.stages import Stages
 from pbfast.figures.sheet import DPI, Grid, Sheet, shortened, smaller
+from pbfast.image import resizing
 from pbfast.lines.thinning import brightened
 from pbfast.segmentation.measures import mean_colors
 from pbfast.segmentation.merging import Hierarchy
@@ -51,7 +51,7 @@ class Thumbnails(NamedTuple):
 
 def label_maps(name: str, photo: Photo, stages: Stages) -> Sheet:
     grid = _row(name, photo, ["Textons", "Brightness", "Colour"])
-    colors = np.asarray(PIL.Image.fromarray(photo).resize(stages.grey.shape[::-1]))
+    colors = resizing.nearest(photo, stages.grey.shape)
     panels = [
         (stages.textons, _distinct_colors(int(stages.textons.max()) + 1), "label"),
         (*_by_mean(stages.brightness, stages.grey[..., None]), "label, in its mean grey"),

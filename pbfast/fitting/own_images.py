@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pbfast import arrays, backends, checks
+from pbfast import backends, checks
 from pbfast.backends import Engine
 from pbfast.classic.settings import Settings
 from pbfast.classic.vocabulary import Vocabulary, fit_vocabulary
@@ -19,17 +19,17 @@ from pbfast.extensions import require
 from pbfast.files import FilePath
 from pbfast.fitting.defaults import DRAWINGS, VALIDATION, default_steps
 from pbfast.fitting.views import Example, Floats
-from pbfast.image.reading import Image, pixels_and_no_data
-from pbfast.image.stretching import eight_bit
+from pbfast.image import resizing
+from pbfast.image.reading import Image, picture
 from pbfast.learned import designs
 from pbfast.learned.weights import Weights, load_weights
-from pbfast.lines import scaling
+from pbfast.lines import scales
 from pbfast.scoring.benchmark import score
 from pbfast.scoring.metrics import Score
 from pbfast.scoring.truth import Truth, annotators_mean, named, paired
 
-RATE_FROM_SCRATCH = 0.0015
-RATE_FROM_START = 0.001
+LR_FROM_SCRATCH = 0.0015
+LR_FROM_START = 0.001
 
 _MOST_HELD_OUT = 40
 _CALIBRATION_VIEWS = 48
@@ -46,11 +46,11 @@ def fit(
     truths: Iterable[Truth],
     *,
     steps: int | None = None,
-    rate: float | None = None,
+    lr: float | None = None,
     drawings: float = DRAWINGS,
     validation: float = VALIDATION,
     regions: bool = False,
-    scale: scaling.Scale | None = None,
+    scale: scales.Scale | None = None,
     start: Weights | FilePath | None = None,
     bank: ArrayLike | None = None,
     clusters: Sequence[int] | None = None,
@@ -72,7 +72,7 @@ def fit(
         truths: For each image, its boundaries, in any form that `score` takes.
         steps: Each is a batch of four random views, about 320 pixels square. By default 4,000;
             with `start`, 40 for each image, from 300 up to that.
-        rate: The highest learning rate; 0.0015 by default, or 0.001 with `start`.
+        lr: The highest learning rate; 0.0015 by default, or 0.001 with `start`.
         drawings: The share of views that are generated shapes and textures.
         validation: The share of the images, up to 40, that is held out to score the weights and
             to choose their `.threshold`.
@@ -97,9 +97,9 @@ def fit(
 
     engine, place = backends.choose(None, threads), devices.checked(device)
     seed = checks.integer(seed, "seed", 0)
-    if rate is None:
-        rate = RATE_FROM_SCRATCH if start is None else RATE_FROM_START
-    rate = checks.fraction(rate, "rate", zero=False)
+    if lr is None:
+        lr = LR_FROM_SCRATCH if start is None else LR_FROM_START
+    lr = checks.fraction(lr, "lr", zero=False)
     drawings = checks.fraction(drawings, "drawings")
     validation = checks.fraction(validation, "validation")
     given = bank, clusters, radii, orientations, color_space
@@ -107,9 +107,9 @@ def fit(
         first = _untrained(Settings().changed(*given), seed)
     else:
         first = load_weights(start)
-        first.checked_settings(*given)
+        first.check_settings(*given)
     if scale is not None:
-        first = replace(first, scale=scaling.checked_scale(scale))
+        first = replace(first, scale=scales.checked_scale(scale))
 
     pairs = paired(images, truths)
     if steps is None:
@@ -130,17 +130,17 @@ def fit(
     before = None if start is None else scored_with(first)
     checkpoint = None
     if checkpoints is not None:
-        name = _digest(trained_on, first, steps, rate, drawings, seed)
+        name = _digest(trained_on, first, steps, lr, drawings, seed)
         checkpoint = Path(checkpoints, f".pbfast-fit-{name}.pt")
     with devices.using_threads(engine.threads), devices.memory_errors():
         module = NetworkModule.of(first.network)
-        loop = trainer.Trainer(module, steps, rate, place, checkpoint=checkpoint)
+        loop = trainer.Trainer(module, steps, lr, place, checkpoint=checkpoint)
         resumed(loop.done)
         loop.train(samples.batches, progress)
-        scales = None
+        map_scales = None
         if first.network.architecture.inputs == designs.inputs(first.settings.gradient_channels):
-            scales = trainer.map_scales(module, map(samples.sample, range(_CALIBRATION_VIEWS)))
-    fitted = replace(first, network=module.network(scales))
+            map_scales = trainer.map_scales(module, map(samples.sample, range(_CALIBRATION_VIEWS)))
+    fitted = replace(first, network=module.network(map_scales))
     after = scored_with(fitted)
     scored(Validation(held_out, before, after))
     if checkpoint:
@@ -172,24 +172,23 @@ def _vocabulary(
 
 
 def _example(
-    image: Image, truth: Truth, index: int, regions: bool, scale: scaling.Scale, engine: Engine
+    image: Image, truth: Truth, index: int, regions: bool, scale: scales.Scale, engine: Engine
 ) -> Example:
     with named(image, index):
-        picture, no_data = pixels_and_no_data(image)
-        levels = arrays.on_host(eight_bit(picture))
-        lines = annotators_mean(truth, levels.shape[:2], regions)
-    factor = scaling.for_picture(levels, scale)
-    rgb, lines = scaling.scaled(levels, factor, engine), _scaled_lines(lines, factor, engine)
+        pixels, no_data = picture(image, False, engine)
+        lines = annotators_mean(truth, pixels.shape[:2], regions)
+    factor = scales.for_picture(pixels, scale)
+    rgb, lines = resizing.scaled(pixels, factor), _scaled_lines(lines, factor)
     if no_data is None:
         return Example(rgb, lines)
-    has_data = np.asarray(~arrays.on_host(no_data), np.float32)
-    return Example(rgb, lines, has_data=scaling.resized(has_data, lines.shape, engine))
+    has_data = np.asarray(~no_data, np.float32)
+    return Example(rgb, lines, has_data=resizing.resized(has_data, lines.shape))
 
 
-def _scaled_lines(lines: Floats, scale: float, engine: Engine) -> Floats:
+def _scaled_lines(lines: Floats, scale: float) -> Floats:
     """Across a line, the values still add up to the share of annotators who drew it."""
     height, width = (max(1, round(side * scale)) for side in lines.shape)
-    return np.asarray(scaling.resized(lines, (height, width), engine) / np.float32(scale))
+    return np.asarray(resizing.resized(lines, (height, width)) / np.float32(scale))
 
 
 def _held_out(examples: list[Example], share: float, seed: int) -> list[int]:

@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pbfast.backends import Engine
-from pbfast.classic import baselines, gradients, textons
+from pbfast.classic import textons
 from pbfast.fitting import generated, views
-from pbfast.image.stretching import eight_bit, level_planes
-from pbfast.learned import probabilities
+from pbfast.image.stretching import eight_bit
+from pbfast.learned.probabilities import Learned
 from pbfast.learned.weights import Weights
 
 Sample = dict[str, NDArray[Any]]  # the inputs, with channels last, and "target" and "inside"
@@ -57,20 +57,9 @@ class Samples:
                     gradient[...] = 0
         return sample | {"target": view.target, "inside": view.inside}
 
-    def _inputs(self, levels: views.Pixels, k_means_seed: int | None) -> Sample:
-        """Steps 1 to 3, as in `pipeline.find_boundaries`."""
-        weights, settings = self.weights, self.weights.settings
-        engine = replace(self.engine, threads=1)
-        planes = level_planes(levels, settings.color_space, engine)
-        if weights.vocabulary and k_means_seed is None:
-            bank, centres = weights.vocabulary.bank, weights.vocabulary.centres
-        else:
-            bank = settings.projection()
-            centres = textons.fit(planes, bank, settings.clusters, k_means_seed or 0, engine)
-        labels = textons.assign(planes, bank, centres, weights.label_step, engine)
-        edges = baselines.both(planes, None, None, engine) if weights.reads_baselines else None
-        chi_squared = gradients.on_grid(labels, settings.discs(weights.label_step), engine)
-        signals = probabilities.Signals(levels, planes, edges, chi_squared)
-        sources, whole = probabilities.sources(signals, weights, self.engine), slice(None)
-        inputs = weights.network.architecture.inputs
-        return {one.name: sources[one.name](whole, whole) for one in inputs}
+    def _inputs(self, pixels: views.Pixels, k_means_seed: int | None) -> Sample:
+        vocabulary = self.weights.vocabulary if k_means_seed is None else None
+        method = Learned(self.weights, vocabulary, k_means_seed or 0)
+        engine = self.engine if self.weights.backbone else replace(self.engine, threads=1)
+        whole = slice(None)
+        return {name: read(whole, whole) for name, read in method.inputs(pixels, engine).items()}

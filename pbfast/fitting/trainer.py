@@ -74,7 +74,7 @@ class Trainer:
             logits.float(), batch["target"], batch["inside"]
         )
         if not loss.isfinite():
-            raise ValueError(f"the loss is not finite at step {self.done}; try a lower rate")
+            raise ValueError(f"the loss is not finite at step {self.done}; try a lower lr")
         torch.autograd.backward(_LOSS_GAIN * loss)
         rising = (self.done + 1) / (_WARM_UP * self.steps)
         falling = 1 - self.done / self.steps

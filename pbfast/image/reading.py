@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import PIL.Image
@@ -11,15 +11,22 @@ from numpy.typing import ArrayLike, NDArray
 
 from pbfast import arrays, checks, files
 from pbfast.arrays import Array
+from pbfast.backends import Engine
 from pbfast.files import FilePath
 from pbfast.image import formats, no_data
 from pbfast.image.formats import matrices, wide_lines
+from pbfast.image.stretching import ValueRange, eight_bit
 from pbfast.image.transparency import flatten
 
 Image = ArrayLike | PIL.Image.Image | FilePath
 
 _CHANNEL_COUNTS = (1, 3, 4)
 _ROUNDING = 1e-3
+
+
+class Picture(NamedTuple):
+    pixels: Array  # uint8 RGB (..., H, W, 3), which may be the user's own memory
+    no_data: Array | None  # bool (..., H, W), if some pixels have no data
 
 
 def read_image(path: FilePath, page: int | None = None) -> NDArray[Any]:
@@ -61,6 +68,13 @@ def pixels(
     stays one, and may be a batch; its values are left to be checked later.
     """
     return _pixels_and_marks(image, bgr, name, batches)[0]
+
+
+def picture(image: Image, bgr: bool, engine: Engine, known: ValueRange | None = None) -> Picture:
+    """An image or a batch, as the methods take it and where the engine works on it."""
+    values, missing = pixels_and_no_data(image, bgr)
+    rgb = engine.own(eight_bit(engine.own_if_exact(values), known))
+    return Picture(rgb, None if missing is None else arrays.to_device_of(rgb, missing))
 
 
 def pixels_and_no_data(image: Image, bgr: bool = False) -> tuple[Array, Array | None]:
@@ -132,7 +146,7 @@ def _pixels_and_marks(
     elif isinstance(image, PIL.Image.Image):
         image, bgr = _shown(formats.from_pil(image)), False
     dimensions = [2, 3, 4] if batches and arrays.is_tensor(image) else [2, 3]
-    array = _channels_last(checks.real_array(image, name, dimensions), name)
+    array = channels_last(image, name, dimensions)
     formats.check_size(array.shape[-3], array.shape[-2], name)
     xp, missing = arrays.namespace(array), None
     if isinstance(image, np.ma.MaskedArray):
@@ -151,8 +165,9 @@ def _pixels_and_marks(
     return (array if batches else arrays.on_host(array)), missing
 
 
-def _channels_last(given: Array, name: str) -> Array:
+def channels_last(image: Array, name: str, dimensions: list[int]) -> Array:
     """A tensor has its channels first, unless only its last axis can be them, as in ComfyUI."""
+    given = checks.real_array(image, name, dimensions)
     if given.ndim == 2:
         return given[..., None]
     tensor = arrays.is_tensor(given)

@@ -1,4 +1,4 @@
-"""From pixels of any type and range to the grey and colour planes that every step reads.
+"""From pixels of any type and range to 8-bit RGB.
 
 A picture is stretched to fill 256 levels, so its dtype and scale cannot change the result.
 """
@@ -11,25 +11,14 @@ from numpy.typing import NDArray
 
 from pbfast import arrays, checks
 from pbfast.arrays import Array, namespace, to_device_of, widened
-from pbfast.backends import Engine
 from pbfast.image import no_data, tones
-
-COLOR_SPACES = ("lab", "rgb")
-
-_ENCODED = np.arange(256) / 255
-_LINEAR = np.where(_ENCODED > 0.04045, ((_ENCODED + 0.055) / 1.055) ** 2.4, _ENCODED / 12.92)
-# In both spaces, black and white are 1 apart.
-TONES = {
-    "lab": np.array([_ENCODED, _LINEAR], np.float32),
-    "rgb": np.array([_ENCODED, _ENCODED / 3**0.5], np.float32),
-}
 
 _BAND_PIXELS = 1 << 18  # stretched at a time, which bounds the copy in float64
 _ANOTHER_SCALE = 64  # a range so many times narrower than a known one is in other units
 _IMAGE = -3, -2, -1
 
 
-class Levels(NamedTuple):
+class ValueRange(NamedTuple):
     """The values that earlier frames stretched to black and to white."""
 
     low: float
@@ -37,7 +26,7 @@ class Levels(NamedTuple):
     dtype: str
 
 
-def eight_bit(pixels: Array, known_levels: Levels | None = None) -> NDArray[np.uint8]:
+def eight_bit(pixels: Array, known: ValueRange | None = None) -> NDArray[np.uint8]:
     """uint8 (..., H, W, 3) from (..., H, W, 1 or 3), each picture stretched to fill 256 levels.
 
     The result is contiguous. It may share memory with `pixels`, so do not write into it.
@@ -45,10 +34,10 @@ def eight_bit(pixels: Array, known_levels: Levels | None = None) -> NDArray[np.u
     low, high = _extremes(pixels)
     unusual = _unusual(pixels, low, high)
     if unusual == [()]:
-        return _three_channels(to_device_of(pixels, _toned(arrays.on_host(pixels), known_levels)))
-    levels = _stretched(pixels, *_widened_by(known_levels, pixels, low, high))
+        return _three_channels(to_device_of(pixels, _toned(arrays.on_host(pixels), known)))
+    levels = _stretched(pixels, *_widened_by(known, pixels, low, high))
     for index in unusual:
-        own = _toned(arrays.on_host(pixels[index]), known_levels)
+        own = _toned(arrays.on_host(pixels[index]), known)
         levels[index] = to_device_of(pixels, own)
     return _three_channels(levels)
 
@@ -56,20 +45,6 @@ def eight_bit(pixels: Array, known_levels: Levels | None = None) -> NDArray[np.u
 def for_display(pixels: NDArray[Any]) -> NDArray[np.uint8]:
     """Like `eight_bit`, but a picture of 8 bits keeps its own brightness."""
     return np.asarray(_three_channels(pixels) if pixels.dtype == np.uint8 else eight_bit(pixels))
-
-
-def level_planes(levels: Array, color_space: str, engine: Engine) -> Array:
-    """(..., 4, H, W) from uint8 (..., H, W, 3), as it is: grey in [0, 1], then three colours."""
-    *batch, height, width, _ = levels.shape
-    table = TONES[checks.one_of(color_space, COLOR_SPACES, "color_space")]
-    planes = arrays.empty(levels, (*batch, 4, height, width))
-
-    def band(rows: slice) -> None:
-        lab = color_space == "lab"
-        engine.kernels.color_planes(levels[..., rows, :, :], table, lab, planes[..., rows, :])
-
-    engine.in_shares(band, levels.shape[:-1])
-    return planes
 
 
 def value_range(pixels: Array) -> tuple[Array, Array]:
@@ -102,7 +77,7 @@ def _unusual(pixels: Array, low: Array, high: Array) -> list[tuple[int, ...]]:
     return no_data.flagged(tones.unusual(pixels, low, high)[..., 0, 0, 0])
 
 
-def _toned(picture: NDArray[Any], known: Levels | None) -> NDArray[np.uint8]:
+def _toned(picture: NDArray[Any], known: ValueRange | None) -> NDArray[np.uint8]:
     """The levels of one unusual picture."""
     picture, _ = no_data.without_borders(picture)
     low, high, curve = tones.choose(picture)
@@ -112,7 +87,7 @@ def _toned(picture: NDArray[Any], known: Levels | None) -> NDArray[np.uint8]:
 
 
 def _widened_by(
-    known: Levels | None, pixels: Array, low: Array, high: Array
+    known: ValueRange | None, pixels: Array, low: Array, high: Array
 ) -> tuple[Array, Array]:
     """Known levels widen the range, so that frames within them are all stretched alike."""
     if not known or known.dtype != units(pixels):

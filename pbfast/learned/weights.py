@@ -1,6 +1,7 @@
 """The weights of a learned step 4, and their files. docs/fitting.md describes the format."""
 
 from dataclasses import dataclass
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
@@ -14,7 +15,7 @@ from pbfast.convnet.architecture import Architecture, Input, Layer
 from pbfast.convnet.network import IntegerKernel, Network
 from pbfast.files import FilePath, written_whole
 from pbfast.learned import format_1
-from pbfast.lines import scaling
+from pbfast.lines.scales import Scale, checked_scale
 
 FORMAT = 2
 SHIPPED_WEIGHTS = Path(__file__).with_name("bsds500.npz")
@@ -34,31 +35,30 @@ class Weights:
     network: Network
     settings: Settings
     vocabulary: Vocabulary | None = None  # without one, k-means is fitted to each image
-    scale: scaling.Scale = 1  # the default of `pblite`
+    scale: Scale = 1  # the default of `pblite`
     threshold: float = USUAL_THRESHOLD  # the best one for binary edges
     canny_boost: float = 0  # the network's map is multiplied by 1 + this times Canny's
     backbone: str | None = None  # timm's name of the model that gives the input "features"
     views: tuple[View, ...] = (View(),)  # with a backbone, the map is the mean over these
 
-    @property
-    def reads_baselines(self) -> bool:
-        return self.network.architecture.reads("edges")
+    @cached_property
+    def input_names(self) -> set[str]:
+        return {one.name for one in self.network.architecture.inputs}
 
     @property
     def label_step(self) -> int:
         """The gradients are taken at every second label."""
         return self.network.architecture.steps.get("gradients", 2 * _COARSEST_LABEL_STEP) // 2
 
-    def checked_settings(self, *given: Any) -> Settings:
-        """These weights' settings, after a check that a user's arguments to `changed` agree."""
+    def check_settings(self, *given: Any) -> None:
+        """That a user's arguments to `Settings.changed` agree with these weights."""
         if all(value is None for value in given):
-            return self.settings
+            return
         if names := self.settings.differences(self.settings.changed(*given)):
             raise ValueError(
                 f"the weights were not fitted with this choice of {' and '.join(names)}: use "
                 'combine="classic" (--combine classic), or make weights for it with `pbfast fit`'
             )
-        return self.settings
 
     def save(self, path: FilePath) -> None:
         with written_whole(Path(path)) as file:
@@ -85,11 +85,14 @@ def load_weights(weights: Weights | FilePath | None) -> Weights:
     """From a file or by name; None for the default ones."""
     if isinstance(weights, Weights):
         return weights
-    if weights is None:
-        weights = SHIPPED_WEIGHTS
-    elif isinstance(weights, str):
-        weights = NAMED_WEIGHTS.get(weights, weights)
+    if weights is None or weights in NAMED_WEIGHTS:
+        return _named(str(weights or "shipped"))
     return archives.read(weights, FORMAT, "weights from `pbfast fit`", _parse)
+
+
+@cache
+def _named(name: str) -> Weights:
+    return load_weights(NAMED_WEIGHTS[name])
 
 
 def _network_arrays(network: Network) -> dict[str, Any]:
@@ -124,7 +127,7 @@ def _parse(settings: Settings, parts: archives.Parts) -> Weights:
         _parse_network(architecture, parts),
         settings,
         Vocabulary.of_arrays(settings, None, parts) if "textons" in parts else None,
-        scaling.checked_scale(parts["scale"]),
+        checked_scale(parts["scale"]),
         checks.fraction(parts["threshold"], "threshold", zero=False),
         checks.fraction(parts["canny_boost"], "canny_boost"),
         parts["backbone"],

@@ -64,26 +64,28 @@ def checked_scale(scale: object) -> Scale:
     )
 
 
-def for_picture(levels: Array, scale: Scale = AUTO) -> float:
+def for_picture(pixels: Array, scale: Scale = AUTO) -> float:
     """The number that `scale` stands for with one uint8 (H, W, 3) picture."""
     if scale != AUTO:
         return float(scale)
-    sides = levels.shape[:2]
+    if pixels.ndim == 4:  # a piece of a batch has one scale
+        return max(for_picture(one) for one in pixels)
+    sides = pixels.shape[:2]
     if prod(sides) <= _SMALL_PICTURE:
         return 1.0
     chosen = max(sqrt(_PHOTO_PIXELS / prod(sides)), _SHORTEST_SIDE / min(sides))
-    if chosen <= _SLIGHTEST_REDUCTION and (size := _object_size(_octaves(levels))):
+    if chosen <= _SLIGHTEST_REDUCTION and (size := _object_size(_octaves(pixels))):
         chosen = max(chosen, _OBJECT_SIZE / size)
     return float(f"{chosen:.3g}") if chosen <= _SLIGHTEST_REDUCTION else 1.0
 
 
-def _octaves(levels: Array) -> list[_Octave]:
+def _octaves(pixels: Array) -> list[_Octave]:
     """For cells of 2, 4, 8... pixels."""
     sums = []
-    while min(levels.shape[:2]) >= 2 * _FEWEST_CELLS:
-        levels = halved(levels)
-        sums.append(_squared_contrasts(levels))
-    on_host = arrays.on_host(arrays.dense(namespace(levels).stack(sums), "int64"))
+    while min(pixels.shape[:2]) >= 2 * _FEWEST_CELLS:
+        pixels = halved(pixels)
+        sums.append(_squared_contrasts(pixels))
+    on_host = arrays.on_host(arrays.dense(namespace(pixels).stack(sums), "int64"))
     contrasts = np.sqrt(on_host / (3 * _SAMPLES)).tolist()
     return [_Octave(2 << i, *pair) for i, pair in enumerate(contrasts)]
 

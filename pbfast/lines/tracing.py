@@ -27,23 +27,23 @@ _JITTER = 1  # pixels of the picture; smoothing may take a vertex this far from 
 _FAINT_STEP = 12  # levels, summed over the channels; a smaller step holds a vertex only weakly
 
 
-def thin_at_full_size(strength: Array, is_thin: bool, levels: Array, engine: Engine) -> Array:
-    """A thin map of the size of uint8 (H, W, 3) `levels`, from a map at the working scale."""
-    height, width = levels.shape[-3:-1]
+def thin_at_full_size(strength: Array, is_thin: bool, pixels: Array, engine: Engine) -> Array:
+    """A thin map of the size of uint8 (H, W, 3) `pixels`, from a map at the working scale."""
+    height, width = pixels.shape[-3:-1]
     if prod(strength.shape[-2:]) > height * width:
         thin = strength if is_thin else thinning.suppress(strength, engine)
-        return resizing.redrawn(thin, (height, width), engine)
+        return thinning.redrawn(thin, (height, width), engine)
     if is_thin:  # but Sobel's and Canny's lines may run side by side
-        thin = resizing.redrawn(strength, strength.shape[-2:], engine)
+        thin = thinning.redrawn(strength, strength.shape[-2:], engine)
     else:
         thin = thinning.suppress(strength, engine)
     xp = namespace(thin)
-    out = xp.zeros(levels.shape[:-1], dtype=xp.float32, device=thin.device)
+    out = xp.zeros(pixels.shape[:-1], dtype=xp.float32, device=thin.device)
     graph = linked(thin)
     if len(graph.strengths):
         crests, normals = _crests(graph, thinning.widened(strength, engine), (height, width))
         zoom = max(height, width) / max(thin.shape[-2:])
-        draw(graph, _on_edges(graph, crests, normals, levels, zoom, engine), out, engine)
+        draw(graph, _on_edges(graph, crests, normals, pixels, zoom, engine), out, engine)
     return out
 
 
@@ -65,21 +65,21 @@ def _crests(graph: Graph, soft: Array, shape: resizing.Shape) -> tuple[Array, Ar
 
     crests = []
     for axis, cells in enumerate([graph.rows, graph.columns]):
-        count, pixels = soft.shape[axis - 2], shape[axis]
-        places = (arrays.dense(cells, "float32") + shifts[axis] + 0.5) * (pixels / count) - 0.5
+        count, side = soft.shape[axis - 2], shape[axis]
+        places = (arrays.dense(cells, "float32") + shifts[axis] + 0.5) * (side / count) - 0.5
         # A line that reaches the map's border goes on to the picture's, and stays on it.
         places[cells == 0] = 0
-        places[cells == count - 1] = pixels - 1
+        places[cells == count - 1] = side - 1
         normals[axis] *= (cells > 0) & (cells < count - 1)
         crests.append(places)
     return xp.stack(crests), normals
 
 
 def _on_edges(
-    graph: Graph, crests: Array, normals: Array, levels: Array, zoom: float, engine: Engine
+    graph: Graph, crests: Array, normals: Array, pixels: Array, zoom: float, engine: Engine
 ) -> Array:
     """(2, vertices): the pixel of each. Neighbours hold each other, so that lines do not zigzag."""
-    xp, (height, width) = namespace(levels), levels.shape[-3:-1]
+    xp, (height, width) = namespace(pixels), pixels.shape[-3:-1]
     reach, side = ceil(_REACH * zoom), ceil(_SIDE * zoom)
     samples = to_device_of(crests, np.arange(1 - reach - side, reach + side + 1, dtype=np.float32))
     offsets = samples[side - 1 : -side] + 0.5  # of the steps, which lie between samples
@@ -93,7 +93,7 @@ def _on_edges(
     def steps_of(part: slice) -> tuple[Array, Array]:
         rows, columns = pixels_at(samples[:, None], part)
         places = (graph.pictures[part] * height + rows) * width + columns
-        colors = xp.take(levels.reshape(-1, 3), places.reshape(-1), axis=0)
+        colors = xp.take(pixels.reshape(-1, 3), places.reshape(-1), axis=0)
         return _steps(colors.reshape(*places.shape, 3), side)
 
     found = engine.map(steps_of, parts(len(graph.rows), engine))

@@ -7,12 +7,14 @@ import torch
 from torch import Tensor, nn
 
 from pbfast.backends import formulas
-from pbfast.classic.vocabulary import Vocabulary, load_vocabulary
+from pbfast.classic.vocabulary import Vocabulary
 from pbfast.convnet.module import NetworkModule, cropped, pixel_input
+from pbfast.detector import Detector, detector_for
 from pbfast.files import FilePath
 from pbfast.image import blank
 from pbfast.learned.backbone import Backbone
 from pbfast.learned.designs import FEATURE_STEP
+from pbfast.learned.probabilities import Learned
 from pbfast.learned.weights import Weights, load_weights
 from pbfast.lines import thinning
 from pbfast.nn import cues
@@ -29,6 +31,7 @@ class Boundaries(nn.Module):
     Args:
         weights: "accurate", a result of `fit`, or its file. By default, the shipped ones.
         vocabulary: A result of `fit_vocabulary`, or its file, in place of the weights' own.
+        detector: A `Detector`, in place of those two.
     """
 
     def __init__(
@@ -36,38 +39,43 @@ class Boundaries(nn.Module):
         weights: Weights | FilePath | None = None,
         *,
         vocabulary: Vocabulary | FilePath | None = None,
+        detector: Detector | None = None,
     ) -> None:
         super().__init__()
-        weights = load_weights(weights)
-        architecture, settings = weights.network.architecture, weights.settings
+        given = {"weights": weights, "vocabulary": vocabulary}
+        options = {name: value for name, value in given.items() if value is not None}
+        detector = detector_for("Boundaries", options, detector)
+        if not isinstance(method := detector.method, Learned):
+            raise ValueError('the module and its export need combine="learned"')
+        weights, scale = method.weights, detector.working_scale
         self.network = NetworkModule.of(weights.network)
         self.threshold, self.canny_boost = weights.threshold, weights.canny_boost
         # A scale that follows the picture's content cannot be traced.
-        self.scale = float(weights.scale) if isinstance(weights.scale, Real) else 1.0
+        self.scale = float(scale) if isinstance(scale, Real) else 1.0
         self.scaling = Scaling(self.scale)
         self.blur = Filters(thinning.BLUR)
 
         self.cues = nn.ModuleDict()
-        if architecture.reads("gradients"):
-            chosen = _vocabulary(weights, vocabulary)
-            self.cues["gradients"] = cues.Gradients(settings, chosen, weights.label_step)
-        elif vocabulary is not None:
+        if "gradients" in weights.input_names:
+            words = method.vocabulary or _borrowed_vocabulary(weights)
+            self.cues["gradients"] = cues.Gradients(weights.settings, words, weights.label_step)
+        elif detector.vocabulary is not None:
             raise ValueError("these weights use no vocabulary")
-        if weights.reads_baselines:
-            self.cues["edges"] = cues.Edges(settings.color_space)
+        if "edges" in weights.input_names:
+            self.cues["edges"] = cues.Edges(weights.settings.color_space)
 
         self.backbone = Backbone(weights.backbone) if weights.backbone else None
         self.views = [(Scaling(view.scale), view.flipped) for view in weights.views]
         self.requires_grad_(False).eval()
 
     def forward(self, image: Tensor) -> Tensor:
-        levels, is_flat = _stretched(_checked(image))
-        return _blanked(self._soft(self._strength(levels), image), is_flat)
+        pixels, is_flat = _stretched(_checked(image))
+        return _blanked(self._soft(self._strength(pixels), image), is_flat)
 
     def soft_and_thin(self, image: Tensor) -> tuple[Tensor, Tensor]:
         """The soft map, and the thin one that `pblite` gives by default."""
-        levels, is_flat = _stretched(_checked(image))
-        strength = self._strength(levels)
+        pixels, is_flat = _stretched(_checked(image))
+        strength = self._strength(pixels)
         soft, thin = self._soft(strength, image), self._thin(strength, image)
         return _blanked(soft, is_flat), _blanked(thin, is_flat)
 
@@ -82,19 +90,19 @@ class Boundaries(nn.Module):
         thin: Tensor = formulas.peaks(torch, blurred, thinning.FLOOR, slack)
         return thin
 
-    def _strength(self, levels: Tensor) -> Tensor:
+    def _strength(self, pixels: Tensor) -> Tensor:
         """The probability of a boundary, at the weights' scale."""
-        levels = self.scaling.scaled(levels)
+        pixels = self.scaling.scaled(pixels)
         if self.backbone is None:
-            return self._probabilities(levels)
-        return torch.stack([self._of_view(levels, *view) for view in self.views]).mean(0)
+            return self._probabilities(pixels)
+        return torch.stack([self._of_view(pixels, *view) for view in self.views]).mean(0)
 
-    def _probabilities(self, levels: Tensor) -> Tensor:
-        with _without_autocast(levels):
-            inputs = {name: cue(levels) for name, cue in self.cues.items()}
-        inputs["pixels"] = pixel_input(levels)
+    def _probabilities(self, pixels: Tensor) -> Tensor:
+        with _without_autocast(pixels):
+            inputs = {name: cue(pixels) for name, cue in self.cues.items()}
+        inputs["pixels"] = pixel_input(pixels)
         if self.backbone is not None:
-            inputs["features"] = self.backbone(levels / 255)
+            inputs["features"] = self.backbone(pixels / 255)
         dtype = next(self.network.parameters()).dtype
         logits = self.network({name: values.to(dtype) for name, values in inputs.items()})
         probabilities: Tensor = logits[:, None].float().sigmoid()
@@ -102,9 +110,9 @@ class Boundaries(nn.Module):
             probabilities = probabilities * (1 + self.canny_boost * inputs["edges"][:, -1:])
         return probabilities
 
-    def _of_view(self, levels: Tensor, scaling: Scaling, flipped: bool) -> Tensor:
+    def _of_view(self, pixels: Tensor, scaling: Scaling, flipped: bool) -> Tensor:
         """The backbone takes whole patches. A mirrored margin adds no edge."""
-        shown = scaling.scaled(levels)
+        shown = scaling.scaled(pixels)
         shown = shown.flip(3) if flipped else shown
         height, width = shown.shape[2:]
         padded = shown
@@ -112,7 +120,7 @@ class Boundaries(nn.Module):
             patches = (side + FEATURE_STEP - 1) // FEATURE_STEP
             padded = extended(padded, axis, 0, patches * FEATURE_STEP - side)
         found = cropped(self._probabilities(padded), height, width)
-        return scaling.restored(found.flip(3) if flipped else found, levels)
+        return scaling.restored(found.flip(3) if flipped else found, pixels)
 
 
 def _checked(image: Tensor) -> Tensor:
@@ -124,7 +132,7 @@ def _checked(image: Tensor) -> Tensor:
 
 
 def _stretched(image: Tensor) -> tuple[Tensor, Tensor]:
-    """Each picture's range as levels of 0 to 255, and whether the picture has one colour.
+    """Each picture's range as pixels of 0 to 255, and whether the picture has one colour.
 
     The range counts as a constant: else the darkest and the brightest pixel would get the sum of
     all the others' gradients. The gain is bounded, so that faint noise does not become edges.
@@ -144,14 +152,8 @@ def _blanked(maps: Tensor, is_flat: Tensor) -> Tensor:
     return maps - maps.detach() * is_flat
 
 
-def _vocabulary(weights: Weights, given: Vocabulary | FilePath | None) -> Vocabulary:
+def _borrowed_vocabulary(weights: Weights) -> Vocabulary:
     """k-means cannot be traced, so weights that run it on each picture borrow a vocabulary."""
-    if given is not None:
-        vocabulary = load_vocabulary(given)
-        vocabulary.check_fits(weights.settings)
-        return vocabulary
-    if weights.vocabulary:
-        return weights.vocabulary
     if borrowed := load_weights(None).vocabulary:
         with suppress(ValueError):
             borrowed.check_fits(weights.settings)

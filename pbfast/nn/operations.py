@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from torch import Tensor, nn
 from torch.nn import functional
 
-from pbfast.arrays import mirror
+from pbfast.arrays import reflected
 from pbfast.backends.protocol import SeparableBank
 from pbfast.image.resizing import CUBIC_REDUCTION
 
@@ -39,12 +39,12 @@ class Filters(nn.Module):
 
     def forward(self, planes: Tensor) -> Tensor:
         kernels = self.kernels()
-        padded = mirrored(planes, kernels.shape[2] // 2, kernels.shape[3] // 2)
+        padded = with_margins(planes, kernels.shape[2] // 2, kernels.shape[3] // 2)
         responses = functional.conv2d(padded.flatten(0, 1)[:, None], kernels, stride=self.step)
         return responses.reshape(*planes.shape[:2], *responses.shape[1:])
 
 
-def mirrored(planes: Tensor, rows: int, columns: int) -> Tensor:
+def with_margins(planes: Tensor, rows: int, columns: int) -> Tensor:
     """With a margin on both sides. Unlike torch's own padding, it may be wider than the planes."""
     return extended(extended(planes, -2, rows, rows), -1, columns, columns)
 
@@ -54,7 +54,9 @@ def extended(planes: Tensor, axis: int, before: int, after: int) -> Tensor:
     length = planes.shape[axis]
     indices = torch.arange(before + length + after, device=planes.device) - before
     # ONNX's exporter takes no remainder by a varying number, but does by a tensor.
-    return planes.index_select(planes.ndim + axis, mirror(indices, indices.new_full([1], length)))
+    return planes.index_select(
+        planes.ndim + axis, reflected(indices, indices.new_full([1], length))
+    )
 
 
 class Scaling:

@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from math import ceil, floor, log2, prod, sqrt
 
 import numpy as np
-import PIL.Image
 from numpy.typing import NDArray
 
+from pbfast.image import resizing
 from pbfast.segmentation import _merging, _watershed
-from pbfast.segmentation.evidence import Evidence, Labels, Map, Picture
+from pbfast.segmentation.evidence import Evidence, Labels, Map
 from pbfast.segmentation.measures import colors_and_areas
 
 # Rows: brightness, red against green, and yellow against blue. Black and white are 1 apart.
@@ -49,7 +49,7 @@ class Basins:
 def find_basins(evidence: Evidence, at_least: int = 1) -> Basins:
     """A grid of `at_least` cells splits the basins, which makes them many and small enough."""
     halvings = _halvings(evidence, at_least)
-    strength = resampled(evidence.strength, evidence.shape, halvings)
+    strength = resizing.resampled(evidence.strength, evidence.shape, halvings)
     relief = _without_plateaus(strength) if evidence.source == "user" else strength
     labels, count = _watershed.basins(relief, *_grid(strength.shape, at_least))
 
@@ -57,7 +57,7 @@ def find_basins(evidence: Evidence, at_least: int = 1) -> Basins:
         areas = np.bincount(labels.ravel()).astype(np.float32)
         return Basins(labels, strength, 0, np.zeros((count, 3), np.float32), areas)
 
-    pyramid = _pyramid(evidence.picture, halvings)
+    pyramid = resizing.pyramid(evidence.picture, halvings)
     picture = pyramid.pop()
     colors, areas = colors_and_areas(labels, count, picture)
     if evidence.source != "user":
@@ -75,20 +75,6 @@ def _halvings(evidence: Evidence, cells: int) -> int:
     wanted_pixels = max(evidence.strength.size, _CELL_PIXELS * cells)
     zoom = sqrt(prod(evidence.shape) / wanted_pixels)
     return max(floor(log2(zoom) + 0.25), 0)
-
-
-def resampled(strength: Map, shape: tuple[int, int], halvings: int = 0) -> Map:
-    """The map on the pixels of the halved picture, whose last ones may reach beyond the whole."""
-    if strength.shape == shape and not halvings:
-        return strength
-    step = 2**halvings
-    height, width = (ceil(side / step) for side in shape)
-    bottom = strength.shape[0] * height * step / shape[0]
-    right = strength.shape[1] * width * step / shape[1]
-    margins = (0, ceil(bottom) - strength.shape[0]), (0, ceil(right) - strength.shape[1])
-    padded = PIL.Image.fromarray(np.pad(strength, margins, "edge"))
-    resized = padded.resize((width, height), PIL.Image.Resampling.BICUBIC, (0, 0, right, bottom))
-    return np.asarray(resized).clip(0, 1)
 
 
 def _without_plateaus(strength: Map) -> Map:
@@ -114,17 +100,6 @@ def _walls(length: int, parts: int) -> Map:
     walls = np.zeros(length + 1, np.float32)
     walls[np.arange(parts + 1) * length // parts] = np.inf
     return walls
-
-
-def _pyramid(picture: Picture, halvings: int) -> list[Picture]:
-    """The picture, and each of its halvings."""
-    pyramid = [picture]
-    if halvings:
-        image = PIL.Image.fromarray(picture)
-        for _ in range(halvings):
-            image = image.reduce(2)
-            pyramid.append(np.asarray(image))
-    return pyramid
 
 
 def _doubled(labels: Labels, shape: tuple[int, ...]) -> Labels:

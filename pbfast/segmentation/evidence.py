@@ -1,6 +1,6 @@
 """What a segmentation starts from: a boundary map, the detector's or a user's, and the picture."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
@@ -9,10 +9,14 @@ from numpy.typing import NDArray
 
 from pbfast import arrays
 from pbfast.arrays import Array
-from pbfast.detector import unthinned
+from pbfast.backends import Engine
+from pbfast.detector import Detection, Detector, detector_for
 from pbfast.files import FilePath
-from pbfast.image import reading
+from pbfast.image import reading, resizing
+from pbfast.image.pieces import is_batch
+from pbfast.image.reading import Image
 from pbfast.image.stretching import eight_bit
+from pbfast.lines import thinning
 
 Labels = NDArray[np.int32]
 Map = NDArray[np.float32]
@@ -35,35 +39,35 @@ class Evidence:
         return height, width
 
 
-def gather(
-    image: reading.Image | None, boundaries: reading.Image | None, options: dict[str, Any]
-) -> list[Evidence]:
+def checked_detector(caller: str, options: dict[str, Any], given: Detector | None) -> Detector:
+    if "thin" in options:
+        raise ValueError("thin is for pblite's map, and means nothing here: leave it out")
+    return detector_for(caller, options, given)
+
+
+def gather(image: Image | None, boundaries: Image | None, detector: Detector) -> list[Evidence]:
     """The evidence for a picture, or for each picture of a batch."""
-    check_options(options)
     if boundaries is not None:
-        return [_own_map(image, boundaries, **options)]
+        return [_own_map(image, boundaries, detector)]
     if image is None:
         raise ValueError("give an image, or a boundary map as `boundaries`")
     pictures: Array = image if is_batch(image) else [image]
-    return [_detected(picture, options) for picture in pictures]
+    return [_detected(picture, detector) for picture in pictures]
 
 
-def check_options(options: dict[str, Any]) -> None:
-    if "thin" in options:
-        raise ValueError("thin is for pblite's map, and means nothing here: leave it out")
+def check_nothing_to_detect(detector: Detector, dashes: str = "") -> None:
+    if unused := detector.given_options().keys() - {"bgr", "threads"}:
+        raise ValueError(f"with your own map nothing is detected: leave out {dashes}{min(unused)}")
 
 
-def _own_map(
-    image: reading.Image | None, boundaries: reading.Image, bgr: bool = False, **unused: Any
-) -> Evidence:
-    if unused:
-        raise ValueError(f"with your own boundary map nothing is detected: leave out {min(unused)}")
+def _own_map(image: Image | None, boundaries: Image, detector: Detector) -> Evidence:
+    check_nothing_to_detect(detector)
     strength = reading.strength(boundaries, "boundary")
     if np.mean(strength > 0.5) > 0.5:
         raise ValueError("the boundary map is mostly white; invert it, to white lines on black")
     if image is None:
         return Evidence(strength, None, "user")
-    picture = eight_bit(reading.pixels(image, bgr))
+    picture = eight_bit(reading.pixels(image, detector.bgr))
     (map_height, map_width), (height, width) = strength.shape, picture.shape[:2]
     # Networks often round a map's sides to a multiple of 64.
     if not 0.85 < (map_height / height) / (map_width / width) < 1 / 0.85:
@@ -73,29 +77,28 @@ def _own_map(
     return Evidence(strength, picture, "user")
 
 
-def is_batch(image: Array) -> bool:
-    return arrays.is_tensor(image) and image.ndim == 4
-
-
 def labels_like(image: Array, labels: list[Labels]) -> Array:
     """An array for an array, a tensor on the same device for a tensor, and a batch for a batch."""
     return arrays.to_device_of(image, np.stack(labels) if is_batch(image) else labels[0])
 
 
-def _detected(image: reading.Image, options: dict[str, Any]) -> Evidence:
-    found = unthinned(image, **options)
-    is_classic = options.get("combine") == "classic"
-    evidence = Evidence(found.strength, found.levels, "classic" if is_classic else "learned")
-    return evidence if found.no_data is None else _fenced(evidence, found.no_data)
+def _detected(image: Image, detector: Detector) -> Evidence:
+    def on_host(found: Detection, engine: Engine) -> Evidence:
+        (pixels, no_data), strength = found.picture, found.strength
+        if detector.method.is_thin:
+            strength = thinning.widened(strength, engine)
+        strength, pixels = arrays.on_host(strength), arrays.on_host(pixels)
+        if no_data is not None:
+            strength, pixels = _fenced(strength, pixels, arrays.on_host(no_data))
+        return Evidence(strength, pixels, "classic" if detector.method.is_thin else "learned")
+
+    return detector.each(image, on_host)[0]
 
 
-def _fenced(evidence: Evidence, no_data: NDArray[np.bool_]) -> Evidence:
+def _fenced(strength: Map, pixels: Picture, no_data: NDArray[np.bool_]) -> tuple[Map, Picture]:
     """No-data as regions of its own: with a boundary around it, and a colour to snap to."""
     from scipy.ndimage import binary_dilation
 
-    size = evidence.strength.shape[::-1]
-    gap = np.asarray(PIL.Image.fromarray(no_data).resize(size, PIL.Image.Resampling.NEAREST))
-    strength = np.where(gap, binary_dilation(~gap), evidence.strength)
-    assert evidence.picture is not None
-    picture = np.where(no_data[..., None], _NO_DATA_COLOR, evidence.picture)
-    return replace(evidence, strength=strength, picture=picture)
+    gap = resizing.nearest(no_data, strength.shape)
+    fenced = np.where(gap, binary_dilation(~gap), strength)
+    return fenced, np.where(no_data[..., None], _NO_DATA_COLOR, pixels)

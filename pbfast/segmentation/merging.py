@@ -14,7 +14,9 @@ from numpy.typing import NDArray
 
 from pbfast import checks
 from pbfast.arrays import Array
-from pbfast.image import reading
+from pbfast.detector import Detector
+from pbfast.image.pieces import is_batch
+from pbfast.image.reading import Image
 from pbfast.segmentation._merging import regions_after, relabelled
 from pbfast.segmentation.basins import find_basins
 from pbfast.segmentation.evidence import (
@@ -22,8 +24,8 @@ from pbfast.segmentation.evidence import (
     Labels,
     Map,
     NoBatch,
+    checked_detector,
     gather,
-    is_batch,
     labels_like,
 )
 
@@ -100,30 +102,32 @@ class Hierarchy:
 
 
 @overload
-def hierarchy(
-    image: NoBatch = None, *, boundaries: reading.Image | None = None, **options: Any
-) -> Hierarchy: ...
+def hierarchy(image: NoBatch = None, **options: Any) -> Hierarchy: ...
 @overload
+def hierarchy(image: Image, **options: Any) -> Any: ...
 def hierarchy(
-    image: reading.Image, *, boundaries: reading.Image | None = None, **options: Any
-) -> Any: ...
-def hierarchy(
-    image: reading.Image | None = None, *, boundaries: reading.Image | None = None, **options: Any
+    image: Image | None = None,
+    *,
+    boundaries: Image | None = None,
+    detector: Detector | None = None,
+    **options: Any,
 ) -> Any:
     """The `Hierarchy` of an image's regions, to cut at several levels; for a batch, a list.
 
     The arguments are those of `regions`.
     """
-    trees = [hierarchy_of(evidence) for evidence in gather(image, boundaries, options)]
+    detector = checked_detector("hierarchy", options, detector)
+    trees = [hierarchy_of(evidence) for evidence in gather(image, boundaries, detector)]
     return trees if is_batch(image) else trees[0]
 
 
 def regions(
-    image: reading.Image | None = None,
+    image: Image | None = None,
     n: int | None = None,
     *,
     level: float | None = None,
-    boundaries: reading.Image | None = None,
+    boundaries: Image | None = None,
+    detector: Detector | None = None,
     **options: Any,
 ) -> Array:
     """An image's regions, as int32 (H, W) labels from 0. Each region is 4-connected.
@@ -135,18 +139,21 @@ def regions(
             default gives the regions that agree best with people's.
         boundaries: Your own map, white on black, thin or soft, in place of the detector's. It may
             be smaller than the image. The image may then be left out.
+        detector: A `Detector`, in place of the default one.
         options: Those of `pblite`, such as `scale`, `weights` and `bgr`.
     """
     _check_cut(n, level)
-    trees = map(hierarchy_of, gather(image, boundaries, options))
+    detector = checked_detector("regions", options, detector)
+    trees = map(hierarchy_of, gather(image, boundaries, detector))
     return labels_like(image, [tree.cut(n, level=level) for tree in trees])
 
 
 def superpixels(
-    image: reading.Image | None = None,
+    image: Image | None = None,
     n: int = 200,
     *,
-    boundaries: reading.Image | None = None,
+    boundaries: Image | None = None,
+    detector: Detector | None = None,
     **options: Any,
 ) -> Array:
     """Exactly `n` pieces of similar size that keep within an image's regions.
@@ -154,7 +161,8 @@ def superpixels(
     The result and the other arguments are those of `regions`.
     """
     n = checks.integer(n, "n", 1)
-    found = [superpixels_of(evidence, n) for evidence in gather(image, boundaries, options)]
+    detector = checked_detector("superpixels", options, detector)
+    found = [superpixels_of(evidence, n) for evidence in gather(image, boundaries, detector)]
     return labels_like(image, found)
 
 

@@ -1,22 +1,22 @@
 """Boundaries as polylines: the thin map's pixels, linked, then moved onto the picture's edges."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, overload
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pbfast import arrays, backends, checks
-from pbfast.detector import pblite
-from pbfast.detector_options import pblite_options
-from pbfast.image import reading
-from pbfast.image.stretching import eight_bit
+from pbfast import arrays, checks
+from pbfast.backends import Engine
+from pbfast.detector import Detection, Detector
+from pbfast.image.pieces import is_batch
+from pbfast.image.reading import Image
+from pbfast.image.resizing import resampled
 from pbfast.lines.thinning import suppress
 from pbfast.scoring._matching import thin
 from pbfast.segmentation._linking import link
-from pbfast.segmentation.basins import resampled
-from pbfast.segmentation.evidence import Map, NoBatch, Picture, check_options, gather, is_batch
+from pbfast.segmentation.evidence import Map, NoBatch, Picture, checked_detector, gather
 
 Points = NDArray[np.float64]  # (n, 2): row and column, with pixel centres at whole numbers
 _Indices = NDArray[np.intp]
@@ -54,26 +54,15 @@ class Outlines(Sequence[Points]):
 
 
 @overload
-def outlines(
-    image: NoBatch = None,
-    *,
-    threshold: float | None = None,
-    boundaries: reading.Image | None = None,
-    **options: Any,
-) -> Outlines: ...
+def outlines(image: NoBatch = None, **options: Any) -> Outlines: ...
 @overload
+def outlines(image: Image, **options: Any) -> Any: ...
 def outlines(
-    image: reading.Image,
+    image: Image | None = None,
     *,
     threshold: float | None = None,
-    boundaries: reading.Image | None = None,
-    **options: Any,
-) -> Any: ...
-def outlines(
-    image: reading.Image | None = None,
-    *,
-    threshold: float | None = None,
-    boundaries: reading.Image | None = None,
+    boundaries: Image | None = None,
+    detector: Detector | None = None,
     **options: Any,
 ) -> Any:
     """An image's boundaries as `Outlines`, polylines with sub-pixel points; for a batch, a list.
@@ -84,25 +73,28 @@ def outlines(
             default, the detector's recommended threshold.
         boundaries: Your own map, white on black, thin or soft, in place of the detector's. The
             image may then be left out.
+        detector: A `Detector`, in place of the default one.
         options: Those of `pblite`, such as `scale`, `weights` and `bgr`.
     """
     if threshold is not None:
         checks.fraction(threshold, "threshold")
-    check_options(options)
+    detector = checked_detector("outlines", options, detector)
     if boundaries is not None or image is None:
-        (evidence,) = gather(image, boundaries, options)
+        (evidence,) = gather(image, boundaries, detector)
         strength = resampled(evidence.strength, evidence.shape)
-        ridges = suppress(strength, backends.choose()) > 0
+        ridges = suppress(strength, detector.engine()) > 0
         threshold = _OWN_MAP_THRESHOLD if threshold is None else threshold
         return traced(strength * ridges, evidence.picture, threshold, soft=strength)
-    if threshold is None:
-        threshold = pblite_options(image, **options).threshold
-    maps = arrays.on_host(pblite(image, **options))
-    pixels = reading.pixels(image, options.get("bgr", False), batches=True)
-    pictures = arrays.on_host(eight_bit(pixels))
-    if is_batch(image):
-        return [traced(pb, picture, threshold) for pb, picture in zip(maps, pictures, strict=True)]
-    return traced(maps, pictures, threshold)
+    thin_detector = replace(detector, thin=True)
+    limit = detector.threshold if threshold is None else threshold
+
+    def of_piece(found: Detection, engine: Engine) -> list[Outlines]:
+        pb = arrays.on_host(thin_detector.finished(found, engine))
+        pixels = arrays.on_host(found.picture.pixels)
+        return [traced(pb[i], pixels[i], limit) for i in np.ndindex(pb.shape[:-2])]
+
+    each = [one for piece in detector.each(image, of_piece) for one in piece]
+    return each if is_batch(image) else each[0]
 
 
 def traced(pb: Map, picture: Picture | None, threshold: float, soft: Map | None = None) -> Outlines:

@@ -1,5 +1,3 @@
-import subprocess
-import sys
 from contextlib import contextmanager
 
 import pytest
@@ -7,34 +5,19 @@ import torch
 
 from pbfast.backends import devices
 
-# In a process of its own, since torch's flags cannot be put back to their defaults.
-PRECISION = """
-import torch
-from pbfast.devices import FULL_PRECISION
 
-b = torch.backends
-leaves = b.cuda.matmul, b.cudnn.conv, b.mkldnn.matmul, b.mkldnn.conv
-
-def behaviour():
-    '''Every flag under each value of the root, which shows the flags that inherit it.'''
-    root, seen = b.fp32_precision, []
-    for b.fp32_precision in ("none", "ieee", "tf32", root):
-        seen.append([flag.fp32_precision for flag in (b, b.cudnn, b.cudnn.rnn, *leaves)])
-    return seen
-
-changes = [(b, "none"), (b, "tf32"), (b.cudnn, "tf32"), (b.mkldnn.conv, "bf16"), (b, "ieee")]
-for flag, value in changes:
-    flag.fp32_precision = value
-    before = behaviour()
-    with FULL_PRECISION:
-        assert {leaf.fp32_precision for leaf in leaves} == {"ieee"}
-    assert behaviour() == before, (flag, value)
-"""
-
-
-def test_precision_flags_are_left_as_they_were():
-    done = subprocess.run([sys.executable, "-c", PRECISION], capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
+def test_products_keep_their_digits_and_the_programs_flags_are_not_touched():
+    matrix = torch.rand(64, 64)
+    want = matrix @ matrix
+    torch.set_float32_matmul_precision("medium")
+    try:
+        with devices.full_precision():
+            got = matrix @ matrix
+            assert torch.get_float32_matmul_precision() == "medium"
+            assert torch.backends.cudnn.allow_tf32
+    finally:
+        torch.set_float32_matmul_precision("highest")
+    torch.testing.assert_close(got, want)
 
 
 def test_the_chosen_gpu_is_asked_for_bfloat16(monkeypatch):

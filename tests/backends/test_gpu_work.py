@@ -104,7 +104,9 @@ def test_pieces_follow_the_free_memory(monkeypatch, free, pieces):
     monkeypatch.setattr(torch.cuda, "memory_reserved", lambda _: free)
     monkeypatch.setattr(torch.cuda, "memory_allocated", lambda _: free // 2)
     engine, batch = backends.choose(device="cuda"), np.empty((12, 321, 481, 0))
-    assert engine.over_batch(lambda piece, _: len(piece), batch) == [12 // pieces] * pieces
+    assert (
+        engine.over_batch(lambda piece, _: len(piece), batch, 321 * 481) == [12 // pieces] * pieces
+    )
 
 
 class Scarce(TorchDispatchMode):

@@ -11,7 +11,7 @@ from torch.overrides import TorchFunctionMode
 
 import pbfast
 from pbfast.backends import torch as torch_backend
-from pbfast.detector_options import COMBINERS
+from pbfast.detector import COMBINERS
 
 IN_FLOATS = "numpy"  # the native network runs in 8 bits
 FUNCTIONS = {

@@ -5,13 +5,12 @@ from scipy import ndimage
 
 import pbfast
 from pbfast import backends
-from pbfast.classic import baselines
-from pbfast.image import stretching
+from pbfast.classic import baselines, textons
 
 
 def test_lab_is_opencvs(backend, photo):
     photo[0, :2] = [[0], [255]]
-    got = stretching.level_planes(photo, "lab", backends.choose(backend))
+    got = textons.color_planes(photo, "lab", backends.choose(backend))
     floats = photo.astype("f") / 255
     np.testing.assert_allclose(got[0], cv2.cvtColor(floats, cv2.COLOR_RGB2GRAY), atol=1e-6)
     lab = cv2.cvtColor(floats, cv2.COLOR_RGB2Lab) * [1, 2, 2] / 100

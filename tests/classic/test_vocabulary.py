@@ -7,7 +7,7 @@ import torch
 from skimage import data
 
 import pbfast
-from pbfast.detector_options import COMBINERS
+from pbfast.detector import COMBINERS
 
 same = np.testing.assert_array_equal
 

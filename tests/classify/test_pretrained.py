@@ -18,7 +18,7 @@ from pbfast.classify.data.sources import read_data
 from pbfast.classify.models import pretrained
 from pbfast.classify.models.classifier import Classifier
 from pbfast.classify.training import probe
-from pbfast.exporting.classifiers import exported
+from pbfast.exporting.models import of_classifier
 
 VIT, RESNET = "test_vit.r160_in1k", "test_resnet.r160_in1k"
 
@@ -123,7 +123,7 @@ def test_an_exported_run_agrees_with_predict_on_pictures_of_any_shape(
 ):
     run = pbfast.train(VIT, shapes_folder, tmp_path, size=32, epochs=1)
     classifier = run.classifier(device="cpu")
-    session = onnxruntime.InferenceSession(exported(classifier))
+    session = onnxruntime.InferenceSession(of_classifier(classifier))
     for picture in (photo, photo[:50], photo[:, :21], photo[:1]):
         (got,) = session.run(["logits"], {"image": np.float32([picture.transpose(2, 0, 1) / 255])})
         square = pictures.stacked([pictures.resized(picture / 255, 32)], 3)

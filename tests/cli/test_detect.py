@@ -101,7 +101,9 @@ def test_torch_running_out_of_memory_gets_one_line(run, save, monkeypatch):
     import torch
 
     save("a.png")
-    monkeypatch.setattr(pbfast, "pblite", lambda *_, **__: torch.empty(1 << 60, dtype=torch.uint8))
+    monkeypatch.setattr(
+        pbfast.Detector, "__call__", lambda *_, **__: torch.empty(1 << 60, dtype=torch.uint8)
+    )
     failed, printed = run("detect a.png -o out")
     assert failed
     assert printed.startswith("pbfast: not enough memory")
@@ -132,7 +134,7 @@ def test_a_mistake_gets_one_line(run, save, line, cause):
     failed, printed = run(f"detect {line} -o out")
     assert failed
     assert cause in printed
-    assert "\n" not in printed
+    assert len(printed.splitlines()) == 1
 
 
 @pytest.mark.parametrize(
@@ -201,18 +203,18 @@ def test_files_of_mixed_kinds_go_to_torch_in_batches(run, save, photo, device, m
     PIL.Image.fromarray(photo[..., 0]).save("in/grey.png")
     PIL.Image.fromarray(np.full((150, 128), np.nan, "f")).save("in/nan.tif")
     PIL.Image.fromarray(photo[:99]).save("in/short.png")
-    shapes, pblite = set(), pbfast.pblite
+    shapes, call = set(), pbfast.Detector.__call__
 
-    def watched(batch, **options):
-        shapes.add(tuple(batch.shape))
-        return pblite(batch, **options)
+    def watched(detector, batch):
+        shapes.add(np.shape(batch))
+        return call(detector, batch)
 
-    monkeypatch.setattr(pbfast, "pblite", watched)
+    monkeypatch.setattr(pbfast.Detector, "__call__", watched)
     _, printed = run(f"detect in -o out --format npy --backend torch --device {device}")
     assert "nan.tif: the image contains NaN" in printed
     assert shapes == {(1, 1), (150, 128), (99, 128, 3), (3, 3, 150, 128)}
     for name in ("b", "grey", "short"):
-        gaps = np.load(f"out/{name}.npy") - pblite(f"in/{name}.png", backend="torch")
+        gaps = np.load(f"out/{name}.npy") - pbfast.pblite(f"in/{name}.png", backend="torch")
         assert np.mean(np.abs(gaps) > 0.03) < 0.003
 
 

@@ -16,8 +16,8 @@ from runtimes import RUNTIMES
 import pbfast
 from pbfast import cli
 from pbfast.classify.data import pictures
-from pbfast.exporting.classifiers import _classified
-from pbfast.exporting.resizing import ResizingByProducts
+from pbfast.exporting.antialiasing import ResizingByProducts
+from pbfast.exporting.models import _classified
 
 
 def exported(folder, *arguments):

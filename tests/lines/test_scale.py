@@ -11,10 +11,11 @@ from skimage import data
 
 import pbfast
 from pbfast import backends
-from pbfast.detector_options import COMBINERS, pblite_options
+from pbfast.detector import COMBINERS
+from pbfast.image import resizing
 from pbfast.image.stretching import eight_bit
 from pbfast.learned.weights import load_weights
-from pbfast.lines import scaling, thinning
+from pbfast.lines import scales, thinning, tracing
 from tests.backends.test_tensors import StaysOnDevice
 
 same = np.testing.assert_array_equal
@@ -52,11 +53,11 @@ def recall(found, wanted, within=2):
 
 
 def chosen(picture):
-    return scaling.for_picture(eight_bit(np.atleast_3d(picture)))
+    return scales.for_picture(eight_bit(np.atleast_3d(picture)))
 
 
 def edges(picture, **options):
-    return pbfast.pblite(picture, **options) > pblite_options(picture, **options).threshold
+    return pbfast.pblite(picture, **options) > pbfast.Detector(**options).threshold
 
 
 @pytest.fixture(scope="module")
@@ -72,9 +73,9 @@ def scene_and_field(portrait):
 
 
 def test_a_small_picture_keeps_its_size_without_being_looked_at(monkeypatch):
-    monkeypatch.delattr(scaling.choice, "_octaves")
+    monkeypatch.delattr(scales, "_octaves")
     for shape in (1, 1), (321, 481), (640, 640), (100, 4000), (128, 50_000):
-        assert scaling.for_picture(np.broadcast_to(np.uint8(0), (*shape, 3))) == 1
+        assert scales.for_picture(np.broadcast_to(np.uint8(0), (*shape, 3))) == 1
 
 
 @pytest.mark.parametrize("name", ["astronaut", "coffee", "chelsea", "retina", "camera"])
@@ -131,22 +132,14 @@ def test_who_chooses_the_scale(scene_and_field, stored, tmp_path):
         assert found.pb.shape == (700, 640)
 
 
-def test_each_picture_of_a_batch_has_its_own_scale(scene_and_field):
-    pictures = scene_and_field[[0, 0, 1]]
-    found = pbfast.stages(torch.tensor(pictures).movedim(-1, 1))
-    assert found.scale == (0.634, 0.634, 1)
-    same(found.pb, [pbfast.pblite(picture) for picture in pictures])
-    with pytest.raises(ValueError, match="different scales"):
-        _ = found.textons
-
-
 def test_a_device_chooses_and_draws_as_the_host_does(scene_and_field, device, monkeypatch):
     monkeypatch.setattr("pbfast.backends.torch._CPU_PIXELS", 1 << 20)  # both pictures in a piece
+    scene_and_field = np.array([scene_and_field[0], scene_and_field[0, ::-1]])
     batch = torch.tensor(scene_and_field, device=device).movedim(-1, 1)
     pbfast.pblite(batch[..., :9, :9], backend="torch")  # brings the weights to the device
     with StaysOnDevice(), torch.device("meta"):
         found = pbfast.stages(batch, backend="torch")
-    assert found.scale == (0.634, 1)
+    assert found.scale == (0.634, 0.634)
     for got, picture in zip(found.pb.cpu().numpy(), scene_and_field, strict=True):
         want = pbfast.pblite(picture)
         assert recall(got > 0.1, want > 0.2, within=1) > 0.98
@@ -159,9 +152,9 @@ def test_tensors_get_the_lines_of_arrays_in_any_batch(photo, device, zoom):
     soft = np.array([pbfast.pblite(picture, thin=False) for picture in pictures])
     levels = np.array([zoomed(picture, zoom) for picture in pictures])
     engine = backends.choose("torch", device=device)
-    maps = scaling.thin_at_full_size(engine.own(soft), False, engine.own(levels), engine)
+    maps = tracing.thin_at_full_size(engine.own(soft), False, engine.own(levels), engine)
     for got, one, picture in zip(maps.cpu().numpy(), soft, levels, strict=True):
-        want = scaling.thin_at_full_size(one, False, picture, HOST)
+        want = tracing.thin_at_full_size(one, False, picture, HOST)
         assert np.sum(np.abs(got - want) > 0.02) < 0.03 * np.count_nonzero(want)
 
 
@@ -200,7 +193,7 @@ def test_what_is_connected_stays_connected_at_any_threshold(seed, zoom):
     soft = np.float32(4 * shape * (1 - shape) * rng.uniform(0.7, 1, shape.shape))
     thin = thinning.suppress(soft, HOST)
     noise = rng.integers(256, size=(round(88 * zoom), round(88 * zoom), 3), dtype=np.uint8)
-    lines = scaling.thin_at_full_size(soft, False, noise, HOST)
+    lines = tracing.thin_at_full_size(soft, False, noise, HOST)
     assert lines.max() <= thin.max()
     for level in np.quantile(thin[thin > 0], [0, 0.3]):
         before, after = (ndimage.label(pb > level, EIGHT_WAYS)[1] for pb in (thin, lines))
@@ -262,11 +255,11 @@ def test_any_size_and_scale_give_a_map(shape, scale, combine, thin):
 @pytest.mark.parametrize("scale", [0.6, 0.37, 0.251, 0.11])
 def test_reducing_keeps_the_geometry_and_makes_no_moire(portrait, scale):
     picture = portrait[:445, :381]
-    got = scaling.scaled(picture, scale, HOST)
+    got = resizing.scaled(picture, scale)
     want = cv2.resize(picture, got.shape[1::-1], interpolation=cv2.INTER_AREA)
     assert np.abs(got.astype(int) - want).mean() < 3
     checks = np.uint8(255 * (np.indices((445, 381, 3))[:2].sum(0) % 2))
-    assert cv2.blur(scaling.scaled(checks, scale, HOST), (5, 5)).std() < 3
+    assert cv2.blur(resizing.scaled(checks, scale), (5, 5)).std() < 3
 
 
 @pytest.mark.parametrize("scale", [1 / 8, 0.4, 2])

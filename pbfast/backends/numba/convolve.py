@@ -15,7 +15,7 @@ _BLOCK_COLUMNS, _BLOCK_FILTERS = 256, 4
 
 
 @inner
-def mirror(i: int, size: int) -> int:
+def reflected(i: int, size: int) -> int:
     if 0 <= i < size:
         return i
     period = max(2 * size - 2, 1)
@@ -47,9 +47,9 @@ def _copy_mirrored(row: Floats, first: int, target: Floats) -> None:
     end = max(min(len(row) - first, len(target)), begin)
     copy(row[first + begin :], target[begin:end])
     for x in range(begin):
-        target[x] = row[mirror(first + x, len(row))]
+        target[x] = row[reflected(first + x, len(row))]
     for x in range(end, len(target)):
-        target[x] = row[mirror(first + x, len(row))]
+        target[x] = row[reflected(first + x, len(row))]
 
 
 @inner
@@ -104,7 +104,7 @@ def correlate(
         n, held = min(_STRIP, width - left), np.full(tall, -1)
         for y, centre in enumerate(rows):
             for t in range(tall):
-                wanted, slot = mirror(centre + t - tall // 2, height), (centre + t) % tall
+                wanted, slot = reflected(centre + t - tall // 2, height), (centre + t) % tall
                 lines[t] = slot * pitch
                 if held[slot] != wanted:
                     held[slot] = wanted
@@ -140,7 +140,7 @@ def correlate_blocks(
         for left in range(0, width, _BLOCK_COLUMNS):
             w = min(_BLOCK_COLUMNS, width - left)
             for t in range(n):
-                row = line(plane[mirror(top + y + t - (n - valid) // 2, height)])
+                row = line(plane[reflected(top + y + t - (n - valid) // 2, height)])
                 _copy_mirrored(row, left - wide // 2, block[t * pitch :][: w + wide - 1])
             _weighted_sums(block, lines, forward, w + wide - 1, spectrum, pitch)
             for first in range(0, len(out), _BLOCK_FILTERS):

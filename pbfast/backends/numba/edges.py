@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 
 from pbfast.backends.formulas import LUMA, TIE, TO_XYZ
 from pbfast.backends.numba.compiler import fills, inner, kernel, reads
-from pbfast.backends.numba.convolve import mirror
+from pbfast.backends.numba.convolve import reflected
 from pbfast.backends.numba.vectors import line
 from pbfast.backends.protocol import Floats
 
@@ -60,7 +60,7 @@ def thin(gradients: Floats, floor: float, out: Floats) -> None:
         inside = energy[y, 1:]
         for x in range(width):
             inside[x] = squares[0, y, x] + squares[1, y, x]
-        energy[y, 0], energy[y, -1] = inside[mirror(-1, width)], inside[mirror(width, width)]
+        energy[y, 0], energy[y, -1] = inside[reflected(-1, width)], inside[reflected(width, width)]
     for y in range(1, rows - 1):
         left, centre, right = energy[y], energy[y, 1:], energy[y, 2:]
         above, below, target = energy[y - 1, 1:], energy[y + 1, 1:], line(out[y - 1])
@@ -81,9 +81,9 @@ def _crest(here: _F, before: _F, after: _F, slope: _F) -> np.bool:
 
 
 @kernel(reads(2), types.float32, types.float32, types.intp, fills(2))
-def hysteresis(ridges: Floats, high: float, low: float, levels: int, out: Floats) -> None:
+def hysteresis(ridges: Floats, high: float, low: float, thresholds: int, out: Floats) -> None:
     """A pixel takes a neighbour's level, up to the number of low thresholds that it passes."""
-    (height, width), most = ridges.shape, _F(levels)
+    (height, width), most = ridges.shape, _F(thresholds)
     pitch = width + 1
     size = (height + 2) * pitch + 1
     level, cap, waiting = (

@@ -13,7 +13,7 @@ from numba import from_dtype, types
 from numpy.typing import NDArray
 
 from pbfast.backends.numba.compiler import fills, inner, kernel, reads
-from pbfast.backends.numba.convolve import aligned_zeros, mirror
+from pbfast.backends.numba.convolve import aligned_zeros, reflected
 from pbfast.backends.numba.vectors import (
     SLOTS,
     as_type_of,
@@ -109,9 +109,9 @@ def _give_slots(
     maps, rows, columns = window.shape
     for m in range(maps):
         for y in range(rows):
-            source = mirror(top + y, labels.shape[1])
+            source = reflected(top + y, labels.shape[1])
             for x in range(columns):
-                label = labels[m, np.uintp(source), np.uintp(mirror(left + x, labels.shape[2]))]
+                label = labels[m, np.uintp(source), np.uintp(reflected(left + x, labels.shape[2]))]
                 window[m, y, x], numbers[label] = label, -1
         given = firsts[m]
         for y in range(rows):

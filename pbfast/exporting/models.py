@@ -1,4 +1,4 @@
-"""A finished run's classifier as an ONNX model, with all that `predict` does to a picture."""
+"""The detector, and a finished run's classifier with all that `predict` does to a picture."""
 
 import json
 from typing import cast
@@ -9,10 +9,19 @@ from torch.nn import functional
 
 from pbfast.backends.formulas import luma
 from pbfast.classify.models.classifier import Classifier
+from pbfast.detector import Detector
 from pbfast.exporting import graphs
+from pbfast.nn import Boundaries
 
 
-def exported(classifier: Classifier) -> bytes:
+def of_detector(detector: Detector) -> bytes:
+    shape = "batch", 1, "height", "width"
+    outputs, metadata = {"soft": shape, "thin": shape}, {"threshold": f"{detector.threshold:g}"}
+    module = Boundaries(detector=detector)
+    return graphs.serialised(module, Boundaries.soft_and_thin, outputs, metadata)
+
+
+def of_classifier(classifier: Classifier) -> bytes:
     classes = classifier.settings.classes
     shape = "batch", len(classes)
     outputs = {"probabilities": shape, "logits": shape}
