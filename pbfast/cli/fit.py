@@ -9,6 +9,7 @@ from pbfast import files
 from pbfast.cli import options
 from pbfast.fitting.defaults import DRAWINGS, VALIDATION, default_steps
 from pbfast.scoring.pairing import pairs
+from pbfast.scoring.truth import Truth
 
 
 def fit(
@@ -58,7 +59,7 @@ def fit(
         raise ValueError("each folder of images needs a folder of ground truth after it")
     if out.is_dir() or (out.exists() and not overwrite):
         raise ValueError(f"{out} exists; name another file, or replace a file with --overwrite")
-    found: dict[Path, list[Path]] = {}
+    found: dict[Path, Truth] = {}
     for images, truth in zip(folders[::2], folders[1::2], strict=True):
         found |= pairs(images, truth, spare_labels=True)
     if steps is None:

@@ -17,7 +17,9 @@ def score(
     maps: Annotated[
         list[Path], Argument(metavar="MAPS...", help="A folder of maps for each detector.")
     ],
-    truth: Annotated[Path, Argument(metavar="TRUTH", help="The folder of ground truth.")],
+    truth: Annotated[
+        Path, Argument(metavar="TRUTH", help="The folder of ground truth, or a COCO file.")
+    ],
     thresholds: Annotated[int, Option(help="How many, evenly spaced.")] = 99,
     tolerance: Annotated[
         float, Option(help="How far a match may be, as a share of the diagonal; NYUD uses 0.011.")

@@ -72,9 +72,7 @@ def split(
     out: RunFolder,
     data: Annotated[
         Path | None,
-        Option(
-            help="Class folders with masks, COCO, YOLO, VOC or label maps; by default generated."
-        ),
+        Option(help="Class folders with masks, or labelled scenes; by default generated."),
     ] = None,
     method: Annotated[
         str, Option(help="swap, split-swap, split, split-frozen, standard or masked.")

@@ -29,6 +29,12 @@ def cleaned(image: reading.Image) -> NDArray[Any]:
     return labels if void is None else _from_nearest(labels, void)
 
 
+def without_rim(numbers: NDArray[np.int32]) -> NDArray[np.int32]:
+    """(H, W) whose void is -1. Narrow void goes to the nearest region."""
+    rim = _narrow(numbers < 0)
+    return _from_nearest(numbers, rim) if rim.any() and not rim.all() else numbers
+
+
 def stored(image: reading.Image) -> NDArray[Any]:
     """(H, W, C). With a palette the indices are the labels, and no-data is a label too."""
     values = reading.stored_map(image)
@@ -61,18 +67,22 @@ def differences(labels: NDArray[Any]) -> tuple[NDArray[np.bool_], NDArray[np.boo
 
 def _void_rim(labels: NDArray[Any]) -> NDArray[np.bool_] | None:
     """The narrow band of undecided pixels that Pascal VOC and others leave between regions."""
-    import cv2
-
     is_color = labels.shape[2] == 3 and np.ptp(labels, axis=2).any()
     void = np.asarray((labels == (_VOID_COLOR if is_color else VOID)).all(2))
     others = labels[~void]
     if not void.any() or not others.size or (others == others[0]).all():  # a mask of 0 and 255
         return None
-    square = np.ones((_WIDEST_VOID + 1,) * 2, np.uint8)
-    rim = void & (cv2.morphologyEx(void.view(np.uint8), cv2.MORPH_OPEN, square) == 0)
+    rim = _narrow(void)
     if is_color or others.max() < _FEW_CLASSES:
         return np.asarray(rim)
     return rim if others.max() < VOID - 1 and rim.sum() > void.sum() / 2 else None
+
+
+def _narrow(void: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    import cv2
+
+    square = np.ones((_WIDEST_VOID + 1,) * 2, np.uint8)
+    return np.asarray(void & (cv2.morphologyEx(void.view(np.uint8), cv2.MORPH_OPEN, square) == 0))
 
 
 def _is_blurred(labels: NDArray[Any]) -> bool:

@@ -1,112 +1,131 @@
-"""COCO instance files: the official ones, and those that Roboflow and CVAT export."""
+"""COCO instance files: the official ones, and those that Roboflow, CVAT and labelme export."""
 
 import json
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
-from pathlib import Path
-from typing import Any
+from itertools import chain
+from pathlib import Path, PureWindowsPath
+from typing import Any, NamedTuple
 
-import numpy as np
-
-from pbfast.extensions import require
+from pbfast import files
 from pbfast.image import formats
-from pbfast.labels import splits
-from pbfast.labels.scenes import Objects, Picture, Scene, box_mask
+from pbfast.labels import shapes, words
+from pbfast.labels.inventory import NO_IMAGE, Inventory, content
+from pbfast.labels.scenes import Object, Scene
+from pbfast.labels.shapes import Picture, Shape, Size
 
-_FARTHEST = 10  # a polygon's corner, divided by the image's longer side
+
+class _Annotation(NamedTuple):
+    file: Path
+    entry: dict[str, Any]
+    size: Size
+    name: str
+    is_crowd: bool
 
 
-def instance_files(root: Path) -> list[Path]:
-    """Where there is a file for each year, those of the latest."""
-    places = [root, *splits.folders(root).values()]
-    patterns = "[!.]*.json", "annotations/[!.]*.json"
-    found = sorted(path for place in places for pattern in patterns for path in place.glob(pattern))
-    named = [path for path in found if re.search(r"^instances|\.coco$", path.stem)]
-    if not named:
-        named = [path for path in found if _holds_instances(path)]
+def read(found: Inventory, classes: Sequence[str]) -> list[Scene]:
+    """With `classes`, only the images that have objects of these."""
+    splits = _instance_files(found)
+    listings = {file: _listed_images(file, classes, split) for file, split in splits.items()}
+    images = found.matched(chain.from_iterable(listings.values()), named=True)
+    found.used |= {*listings, *images.values()}
+    scenes: dict[Path, Scene] = {}
+    annotations: dict[Path, list[_Annotation]] = defaultdict(list)
+    for file, listed in listings.items():
+        split, absent = splits[file], [path.name for path in listed if path not in images]
+        if split == "train" and 0 < len(absent) == len(listed) and found.image_root == found.root:
+            raise ValueError(f"{found.root} has no image of {file}, such as {absent[0]}")
+        found.left_out.add(NO_IMAGE, (f"{name} in {file}" for name in absent))
+        for path, entries in listed.items():
+            image, wanted = images.get(path), [x for x in entries if x.name in classes]
+            if image is None or (classes and not wanted):
+                continue
+            if image in scenes and scenes[image].split != split:
+                found.left_out.add("second listings of an image in another split", [image])
+                if split == "train":
+                    continue
+                del annotations[image]
+            annotations[image] += wanted or entries
+            scenes[image] = Scene(image, split, partial(_objects, annotations[image]), file)
+    return list(scenes.values())
+
+
+def _instance_files(found: Inventory) -> dict[Path, str | None]:
+    """With their splits. Where there is a file for each year, those of the latest."""
+    paths = found.with_suffix(".json")
+    named = [path for path in paths if re.search(r"^instances|\.coco$", path.stem)]
+    named = named or list(filter(_holds_instances, paths))
     latest = {(path.parent, re.sub(r"20\d\d$", "", path.stem)): path for path in named}
-    if any(_split(path, root) == "train" for path in latest.values()):
-        # Others, such as minival, repeat their images.
-        return [path for path in latest.values() if _split(path, root)]
-    return list(latest.values())
-
-
-def read(root: Path, file: Path, classes: Sequence[str]) -> list[Scene]:
-    """The images with objects of these classes, or of any. Crowds are left out."""
-    require("pycocotools", "COCO data", "torch")
-    try:
-        content = json.loads(file.read_bytes())
-        names = {category["id"]: category["name"].strip() for category in content["categories"]}
-        images = {image["id"]: image for image in content["images"]}
-        shapes = {key: (int(x["height"]), int(x["width"])) for key, x in images.items()}
-        by_image = defaultdict(list)
-        for annotation in content["annotations"]:
-            name = names[annotation["category_id"]]
-            if (name in classes or not classes) and not int(annotation.get("iscrowd") or 0):
-                by_image[annotation["image_id"]].append((annotation, name))
-        paths = {key: _image_path(root, file, images[key]["file_name"]) for key in by_image}
-    except (AttributeError, KeyError, OverflowError, TypeError, ValueError) as error:
-        raise ValueError(f"{file} is not a COCO instance file: {error!r}") from error
-    split = _split(file, root)
-    if split in ("train", None) and (unknown := set(classes) - set(names.values())):
-        raise ValueError(f"{file} has no class {', '.join(sorted(unknown))}")
-    return [
-        Scene(paths[key], split, partial(_objects, file, annotations, shapes[key]))
-        for key, annotations in by_image.items()
-    ]
+    splits = {path: words.split_in(path.relative_to(found.root)) for path in latest.values()}
+    # Beside a training set, others such as minival repeat their images.
+    return {
+        path: split for path, split in splits.items() if split or "train" not in splits.values()
+    }
 
 
 def _holds_instances(path: Path) -> bool:
-    content = path.read_bytes()
-    has_objects = b'"bbox"' in content or b'"segmentation"' in content
-    return has_objects and b'"categories"' in content and b'"annotations"' in content
+    text = content(path)
+    has_objects = b'"bbox"' in text or b'"segmentation"' in text
+    return has_objects and b'"categories"' in text and b'"annotations"' in text
 
 
-def _split(file: Path, root: Path) -> str | None:
-    return splits.named_in(file.relative_to(root))
+def _listed_images(
+    file: Path, classes: Sequence[str], split: str | None
+) -> dict[Path, list[_Annotation]]:
+    """By the path that each would have in a folder beside the file, and named after it."""
+    folder = file.with_name(file.stem.removeprefix("instances_"))
+    with files.parsing(file, ", or is no COCO instance file"):
+        whole = json.loads(file.read_bytes())
+        names = {str(x["id"]): words.class_name(x["name"]) for x in whole["categories"]}
+        images = {str(x["id"]): x for x in whole["images"]}
+        if len(images) < len(whole["images"]):
+            raise ValueError("two images have one id")
+        sizes = {key: (int(x["height"]), int(x["width"])) for key, x in images.items()}
+        entries = whole["annotations"]
+        # CVAT marks every brush mask as a crowd. Its annotations have attributes, and a class of
+        # true crowds has single objects too.
+        single = {x["category_id"] for x in entries if not int(x.get("iscrowd") or 0)}
+        by_id = defaultdict(list)
+        for entry in entries:
+            key, category = str(entry["image_id"]), entry["category_id"]
+            is_marked = bool(int(entry.get("iscrowd") or 0))
+            is_crowd = is_marked and category in single and "attributes" not in entry
+            by_id[key].append(_Annotation(file, entry, sizes[key], names[str(category)], is_crowd))
+        listed: dict[Path, list[_Annotation]] = defaultdict(list)
+        for key in dict.fromkeys([*by_id, *images]):
+            name = PureWindowsPath(images[key]["file_name"])
+            listed[folder.joinpath(*name.parts[bool(name.anchor) :])] += by_id[key]
+    if split in ("train", None) and (unknown := set(classes) - set(names.values())):
+        raise ValueError(f"{file} has no class {', '.join(sorted(unknown))}")
+    return listed
 
 
-def _image_path(root: Path, file: Path, name: str) -> Path:
-    subset = file.stem.removeprefix("instances_")
-    top = file.parent.parent if file.parent.name == "annotations" else file.parent
-    folders = root / subset, top / "images" / subset, top / "images", top
-    paths = [folder / name.replace("\\", "/") for folder in folders]
-    return next((path for path in paths if path.exists()), top / name)
+def _objects(annotations: list[_Annotation], _: Picture) -> Iterator[Object]:
+    for file, entry, size, name, is_crowd in annotations:
+        formats.check_size(size[0], size[1], f"an image in {file}")
+        with files.parsing(file, f" in annotation {entry.get('id')}"):
+            shape = _shape(entry, size)
+        yield Object(shape, name, "crowds" if is_crowd else "")
 
 
-def _objects(
-    file: Path, annotations: list[tuple[Any, str]], shape: tuple[int, int], _: Picture
-) -> Objects:
-    formats.check_size(*shape, f"an image in {file}")
-    for annotation, name in annotations:
-        try:
-            mask = _mask(annotation, shape)
-        except Exception as error:  # pycocotools raises that very class, among others
-            place = f"annotation {annotation.get('id')} in {file}"
-            raise ValueError(f"{place} is damaged: {error!r}") from error
-        if mask is not None:
-            yield mask, name
-
-
-def _mask(annotation: dict[str, Any], shape: tuple[int, int]) -> Picture | None:
+def _shape(entry: dict[str, Any], size: Size) -> Shape:
     """From the outline, or else from the box."""
-    from pycocotools.coco import COCO
+    from pycocotools import mask as run_lengths
 
-    outline = annotation.get("segmentation")
-    if isinstance(outline, list):
-        # pycocotools takes a first polygon of two points for a box, and fails on less.
-        outline = [polygon for polygon in outline if len(polygon) >= 6]
-        for polygon in outline:
-            # It walks along every edge, so a wild number would take it all time and memory.
-            if not (np.abs(np.array(polygon, float)) <= _FARTHEST * max(shape)).all():
-                raise ValueError("a corner is not a number, or lies far outside the image")
-    if outline:
-        coco = COCO()
-        coco.imgs = {0: {"height": shape[0], "width": shape[1]}}
-        return np.asarray(coco.annToMask({"image_id": 0, "segmentation": outline}) > 0)
-    if not annotation.get("bbox"):
-        return None
-    left, top, width, height = map(float, annotation["bbox"])
-    return box_mask(shape, (left, top, left + width, top + height))
+    outline = entry.get("segmentation")
+    if isinstance(outline, dict):
+        if tuple(outline["size"]) != size:
+            raise ValueError("its mask has another size than its image")
+        if isinstance(outline["counts"], list):
+            outline = run_lengths.frPyObjects(outline, *size)
+        return shapes.of_mask(run_lengths.decode(outline))
+    if isinstance(outline, str):
+        raise ValueError("its segmentation is a text")
+    if parts := [shapes.polygon(size, corners) for corners in outline or [] if len(corners) >= 6]:
+        return shapes.joined(size, parts)
+    if not entry.get("bbox"):
+        return shapes.nothing(size)
+    left, top, width, height = map(float, entry["bbox"])
+    return shapes.box(size, (left, top, left + width, top + height))

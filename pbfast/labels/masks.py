@@ -1,6 +1,7 @@
 """Finding and reading the mask of an image."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
 from itertools import product
@@ -14,9 +15,9 @@ from pbfast import files
 from pbfast.image import formats
 from pbfast.image.formats import pillow
 from pbfast.image.formats.pages import upright
-from pbfast.labels.scenes import Picture
+from pbfast.labels import words
+from pbfast.labels.shapes import Picture
 
-_MASK_NAME = re.compile(r"(.+)[-_.]mask([-_]\d+)?", re.IGNORECASE)  # x_mask, x_mask_1
 _MAX_HARD_LEVELS = 8  # a mask with more levels, up to white, has soft edges
 _WHITE = 250
 
@@ -24,32 +25,30 @@ _WHITE = 250
 class MaskFinder:
     """The mask of x.jpg is x.png, x.jpg.png or x_mask.png, with any x_mask_1.png added to it.
 
-    It lies under `folder`, in subfolders with the same names as those that hold the image. A last
-    subfolder masks/ stands for images/.
+    It lies under `folder`, in subfolders with the same names as those that hold the image, apart
+    from names such as images and masks.
     """
 
     def __init__(self, folder: Path, paths: Iterable[Path]) -> None:
         self._folder = folder
-        self._by_name: dict[tuple[Path, str], list[Path]] = {}
+        self._by_name = defaultdict(list)
         for path in paths:
-            place = path.parent.relative_to(folder)
-            places = [place, place.with_name("images")] if place.name == "masks" else [place]
-            names = {path.stem, image_name(path) or path.stem}
-            for key in product(places, names):
-                self._by_name.setdefault(key, []).append(path)
+            for name in words.label_names(path):
+                self._by_name[_place(path.relative_to(folder)), name].append(path)
 
     @classmethod
     def in_folder(cls, folder: Path) -> "MaskFinder":
         return cls(folder, files.under(folder, formats.suffixes()))
 
     def find(self, image: Path, pixels: Picture) -> Picture | None:
-        parents = image.parent.parts
-        places = {Path(*parents[start:]) for start in range(len(parents) + 1)}
-        keys = ((place, name) for place in places for name in (image.stem, image.name))
-        found = sorted(path for key in keys for path in self._by_name.get(key, []))
+        parents = _place(image)
+        places = {parents[start:] for start in range(len(parents) + 1)}
+        keys = product(places, words.image_names(image))
+        found = sorted({path for key in keys for path in self._by_name.get(key, [])})
         if not found:
             return None
-        parts_of_one = len({path.parent for path in found}) == 1 and all(map(image_name, found))
+        is_part = (words.MASK.fullmatch(path.stem) for path in found)
+        parts_of_one = len({path.parent for path in found}) == 1 and all(is_part)
         if len(found) > 1 and not parts_of_one:
             raise ValueError(f"{image} has {len(found)} masks in {self._folder}")
         return np.asarray(np.any([aligned(_object_of(x), x, image, pixels) for x in found], axis=0))
@@ -61,10 +60,38 @@ class MaskFinder:
         return mask
 
 
-def image_name(mask: Path) -> str | None:
-    """The x of x_mask.png."""
-    match = _MASK_NAME.fullmatch(mask.stem)
-    return match[1] if match else None
+def among(pictures: list[Path], top: Path) -> tuple[set[Path], set[Path]]:
+    """The masks, by their names or by a folder below that of their class, and the by-products."""
+    folders = {path.parent for path in pictures}
+    label_folders = {
+        folder
+        for folder in folders
+        if any(map(words.LABEL_FOLDER.fullmatch, folder.relative_to(top).parts[1:]))
+    }
+    found = {path for path in pictures if path.parent in label_folders}
+    return found | _named_after(pictures, words.MASK), _named_after(pictures, words.BY_PRODUCT)
+
+
+def _named_after(pictures: list[Path], pattern: re.Pattern[str]) -> set[Path]:
+    """Such as x_mask.png beside x.jpg. If most with an ending have an image, the rest lost it."""
+    by_ending = defaultdict(list)
+    for path in pictures:
+        if match := pattern.fullmatch(path.stem):
+            by_ending[match[2]].append((path, match[1]))
+    if not by_ending:
+        return set()
+    images = {(path.parent, name) for path in pictures for name in words.image_names(path)}
+    found: set[Path] = set()
+    for named in by_ending.values():
+        paired = [path for path, name in named if (path.parent, name) in images]
+        found.update(paired if 2 * len(paired) < len(named) else dict(named))
+    return found
+
+
+def _place(path: Path) -> tuple[str, ...]:
+    """Its folders, without a last one such as images or masks, unless that is all."""
+    parts = path.parent.parts
+    return parts[:-1] if len(parts) > 1 and words.is_role(parts[-1]) else parts
 
 
 def aligned(labels: Picture, source: object, image: Path, pixels: Picture) -> Picture:

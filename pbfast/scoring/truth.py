@@ -14,11 +14,13 @@ from pbfast.files import FilePath
 from pbfast.image import reading
 from pbfast.image.formats import matrices
 from pbfast.labels import cleaning
+from pbfast.labels.left_out import LeftOut
+from pbfast.labels.scenes import Scene
 from pbfast.scoring import lines
 from pbfast.scoring._matching import thin
 
-# One annotator's map, their mean, a .mat file, a stack of maps, or a list of any of these.
-Truth = reading.Image | Sequence[reading.Image]
+# One annotator's map, their mean, a .mat file, a stack of maps, a list of any of these, or a scene.
+Truth = reading.Image | Sequence[reading.Image] | Scene
 
 _LINES, _REGIONS = "Boundaries", "Segmentation"  # fields of BSDS's structures
 
@@ -86,7 +88,9 @@ def _drawings(truth: Truth, regions: bool) -> Iterator[NDArray[Any]]:
 
 def _maps(truth: Any, fields: list[str]) -> Iterator[tuple[Any, str | None]]:
     """Each single map. A MATLAB structure gives the first of `fields` that it has, and its name."""
-    if has_suffix(truth, ".mat"):
+    if isinstance(truth, Scene):
+        yield cleaning.without_rim(truth.label_map(LeftOut())), _REGIONS
+    elif has_suffix(truth, ".mat"):
         value = _of_mat_file(truth)
         with named(truth, 0):
             yield from _of_matlab_value(value, fields)

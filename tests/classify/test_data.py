@@ -148,7 +148,6 @@ def test_a_failed_download_says_how_to_give_a_copy(tmp_path, monkeypatch):
             pbfast.train("fastnet", tmp_path / "cifar", tmp_path / "run", download=True)
 
 
-@pytest.mark.filterwarnings("ignore::DeprecationWarning:pycocotools")
 def test_coco_objects_are_those_of_pycocotools_without_crowds(data, tmp_path):
     got = read_data(data / "coco", classes=["person", "chair"], masks=True)
     coco = COCO(data / "coco/annotations/instances_train2017.json")
@@ -173,7 +172,9 @@ def test_a_damaged_coco_file_is_named(tmp_path, height):
     (tmp_path / "annotations").mkdir()
     for part in ("train", "val"):
         (tmp_path / f"annotations/instances_{part}.json").write_text(json.dumps(about))
-    with pytest.raises(ValueError, match=r"instances_train\.json is not a COCO instance file"):
+    with pytest.raises(
+        ValueError, match=r"instances_train\.json is damaged .* no COCO instance file"
+    ):
         read_data(tmp_path)
 
 

@@ -50,7 +50,7 @@ def test_unlabelled_test_images_are_passed_over(own_shapes, caplog):
     shutil.rmtree(own_shapes / "test")
     shutil.copytree(own_shapes / "train/images/bar", own_shapes / "test")
     assert len(read_data(own_shapes).test) == 6
-    assert "test: it has no class folders" in caplog.text
+    assert "images that are in no class folder (16)" in caplog.text
 
 
 @pytest.mark.parametrize("place", ["images", "masks"])
@@ -227,7 +227,7 @@ def test_the_objects_of_one_scene_stay_in_one_split(tmp_path):
         ("a.txt", "\n0 0,5 0,5 0,2 0,2", "line 2 of .*a.txt"),
         ("a.txt", "0 0.5 0.5", "x, y, width, height"),
         ("a.txt", "0 nan 0.5 0.2 0.2", "shares of the image"),
-        ("a.xml", "<annotation>", "a.xml is not a Pascal VOC file"),
+        ("a.xml", "<annotation>", "a.xml is damaged .* no Pascal VOC file"),
         ("a.xml", voc().replace("xmin", "left"), "no bndbox/xmin"),
         ("a.xml", voc().replace(">100<", ">200<"), "is 200x80, but .*a.png is 100x80"),
     ],

@@ -62,8 +62,8 @@ def test_a_name_stays_text_in_the_legend():
         ("truth/c.png", 200, "no image for truth/c.png"),
         ("maps/c.png", 200, "no ground truth for maps/c.png"),
         ("maps/a.png", 199, "maps/a.png: it has shape"),
-        ("maps/a.tif", 200, "maps/a.png, maps/a.tif"),
-        ("truth/a.tif", 200, "both the ground truth of a"),
+        ("maps/a.tif", 200, "maps/a.png or to maps/a.tif"),
+        ("truth/a.tif", 200, "both the labels of maps/a.png"),
     ],
 )
 def test_files_that_do_not_pair_up_are_named(run, draw, name, size, cause):

@@ -177,6 +177,6 @@ def test_spare_labels_are_counted_or_refused(tmp_path, caplog):
         (tmp_path / name).touch()
     folders = tmp_path / "images", tmp_path / "truth"
     assert pairs(*folders, spare_labels=True) == {folders[0] / "a.png": [folders[1] / "a.npy"]}
-    assert "passed over 1 " in caplog.text
+    assert "labels that have no image (1)" in caplog.text
     with pytest.raises(ValueError, match="no image for"):
         pairs(*folders)

@@ -3,16 +3,15 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import numpy as np
-
-from pbfast import files
 from pbfast.classify.data import Data, pictures
 from pbfast.classify.data.pictures import Example, Picture
 from pbfast.image import reading
-from pbfast.labels import masks
-from pbfast.labels.scenes import MIN_PIXELS, Scene
+from pbfast.labels.left_out import LeftOut, read_all
+from pbfast.labels.scenes import Scene
+from pbfast.labels.shapes import Shape
 
 DEFAULT_SIZE = 48
+_MIN_PIXELS = 150  # of an object
 _CONTEXT = 1.4  # a crop's side, divided by the object's longer side
 
 
@@ -22,61 +21,56 @@ class _Crop(NamedTuple):
     mask: Picture
 
 
-def cropped(scenes: list[Scene], wanted: Sequence[str], size: int, thread_count: int) -> Data:
+def cropped(
+    scenes: list[Scene], wanted: Sequence[str], size: int, thread_count: int, left_out: LeftOut
+) -> Data:
     """The objects of the wanted classes, or else of all classes that training has."""
-    present = {scene.split for scene in scenes}
-    if len(present) == 1:  # one set, whatever its name
-        scenes = [scene._replace(split="train") for scene in scenes]
-    elif "train" in present:
-        if unassigned := [str(scene.image) for scene in scenes if scene.split is None]:
-            names = pictures.first_few(unassigned)
-            files.log.warning("passed over images that are in no split: %s", names)
-        scenes = [scene for scene in scenes if scene.split is not None]
-    by_split: dict[str, list[list[_Crop]]] = {"train": []}
-    all_crops = pictures.read_all(lambda scene: _crops(scene, wanted, size), scenes, thread_count)
-    for scene, crops in zip(scenes, all_crops, strict=True):
-        by_split.setdefault(scene.split or "train", []).append(crops)
-
-    classes = sorted({crop.name for crops in by_split["train"] for crop in crops})
-    if absent := sorted(set(wanted) - set(classes)):
-        raise ValueError(f"no training object of {MIN_PIXELS} pixels is a {', '.join(absent)}")
-    if not classes:
-        raise ValueError(f"the training images have no object of at least {MIN_PIXELS} pixels")
+    all_crops = read_all(lambda x: _crops(x, wanted, size, left_out), scenes, thread_count)
+    scene_crops = list(zip(scenes, all_crops, strict=True))
+    classes = sorted(
+        {crop.name for x, crops in scene_crops if x.split == "train" for crop in crops}
+    )
     labels = {name: label for label, name in enumerate(classes)}
+    by_split: dict[str | None, list[list[Example]]] = {}
+    for scene, crops in scene_crops:
+        examples = [Example(image, labels[x], mask) for image, x, mask in crops if x in labels]
+        by_split.setdefault(scene.split, []).append(examples)
+        unknown = (f"{x.name} of {scene.image}" for x in crops if x.name not in labels)
+        left_out.add("objects of classes that training lacks", unknown)
+    left_out.report()
+    if absent := sorted(set(wanted) - set(classes)):
+        raise ValueError(f"no training object of {_MIN_PIXELS} pixels is a {', '.join(absent)}")
+    if not classes:
+        raise ValueError(f"no training object has a class and at least {_MIN_PIXELS} pixels")
+    return pictures.assemble(classes, by_split)
 
-    def examples(crops: list[_Crop]) -> list[Example]:
-        return [Example(image, labels[name], mask) for image, name, mask in crops if name in labels]
 
-    return pictures.assemble(classes, {k: list(map(examples, v)) for k, v in by_split.items()})
-
-
-def _crops(scene: Scene, wanted: Sequence[str], size: int) -> list[_Crop]:
+def _crops(scene: Scene, wanted: Sequence[str], size: int, left_out: LeftOut) -> list[_Crop]:
     pixels = reading.pixels(scene.image, name=str(scene.image))
     crops = []
-    for mask, name in scene.objects(pixels):
-        if mask.shape != pixels.shape[:2]:
-            mask = masks.aligned(mask, "the labelled size", scene.image, pixels)
-        if (name in wanted or not wanted) and np.count_nonzero(mask) >= MIN_PIXELS:
-            window = _square_around(mask)
-            image = pictures.resized(pixels[window], size)
-            crops.append(_Crop(image, name, pictures.resized_mask(mask[window], size)))
+    objects = scene.objects(pixels, left_out)
+    if not objects and not wanted:
+        left_out.add("images that show no object", [scene.image])
+    for one in objects:
+        if wanted and one.name not in wanted:
+            continue
+        if one.void or not one.name:
+            left_out.add(one.void or "objects without a class", [scene.place(one)])
+        elif one.shape.area() < _MIN_PIXELS:
+            left_out.add(f"objects of fewer than {_MIN_PIXELS} pixels", [scene.place(one)])
+        else:
+            window = _square_around(one.shape)
+            mask = pictures.resized_mask(one.shape.whole()[window], size)
+            crops.append(_Crop(pictures.resized(pixels[window], size), one.name, mask))
     return crops
 
 
-def _square_around(mask: Picture) -> tuple[slice, ...]:
+def _square_around(shape: Shape) -> tuple[slice, ...]:
     """Moved or cut to lie within the image."""
-    rows = _extent(mask)
-    box = rows, _extent(mask[rows].T)
-    side = round(_CONTEXT * max(span.stop - span.start for span in box))
+    side = round(_CONTEXT * max(shape.mask.shape))
     window = []
-    for span, length in zip(box, mask.shape, strict=True):
+    for span, length in zip(shape.window, shape.size, strict=True):
         centred = (span.start + span.stop - side) // 2
         start = max(min(centred, length - side), 0)
         window.append(slice(start, start + side))
     return tuple(window)
-
-
-def _extent(mask: Picture) -> slice:
-    """From the first row that holds part of the mask to the last."""
-    places = np.flatnonzero(mask.any(1))
-    return slice(int(places[0]), int(places[-1]) + 1)

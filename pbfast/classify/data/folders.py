@@ -1,11 +1,9 @@
-"""Class folders: <class>/*, or {images,masks}/<class>/*, in a folder for each split or in one."""
+"""Images that have a class as a whole, as in folders of classes."""
 
 from collections.abc import Callable
-from functools import partial
 from math import ceil
 from pathlib import Path
 from statistics import median
-from typing import NamedTuple
 
 import numpy as np
 import PIL.Image
@@ -14,55 +12,54 @@ from pbfast import files
 from pbfast.classify.data import Data, Subset, pictures
 from pbfast.classify.data.pictures import Example
 from pbfast.image import formats, reading
-from pbfast.labels import masks, splits
+from pbfast.labels import shapes
+from pbfast.labels.left_out import LeftOut, first_few, read_all
+from pbfast.labels.scenes import Scene
 
 _MEASURED_IMAGES = 50  # their median side decides the default size
 _MIN_THREADED_SIDE = 100  # decoding smaller files is mostly Python
 _INVERTED = 0.7  # masks that cover more of the border, and less of the rest, mark the background
 
 
-class _Listing(NamedTuple):
-    folder: Path
-    classes: dict[Path, str]  # of each image
-    finder: masks.MaskFinder | None
-
-
-def read(root: Path, size_for: Callable[[float], int], with_masks: bool, thread_count: int) -> Data:
+def read(
+    scenes: list[Scene],
+    size_for: Callable[[float], int],
+    with_masks: bool,
+    thread_count: int,
+    left_out: LeftOut,
+) -> Data:
     """`size_for` gives the size for images of a typical side."""
-    listings = {split: _listing(folder, with_masks) for split, folder in _splits(root).items()}
-    train = listings["train"]
-    classes = sorted(set(train.classes.values()))
-    for listing in listings.values():
-        if unknown := sorted(set(listing.classes.values()) - set(classes)):
-            names = ", ".join(unknown)
-            raise ValueError(f"{listing.folder} has classes that training lacks: {names}")
-    if with_masks and train.finder is None:
+    train = [scene for scene in scenes if scene.split == "train"]
+    labels = {name: label for label, name in enumerate(sorted({scene.name for scene in train}))}
+    if unknown := {scene.name: scene.source for scene in scenes if scene.name not in labels}:
+        names = ", ".join(sorted(unknown))
+        raise ValueError(f"{min(unknown.values())} has classes that training lacks: {names}")
+    if with_masks and not any(scene.read for scene in train):
         raise ValueError(
-            f"{train.folder} has no masks: it must hold images/<class>/x.jpg and "
+            f"{train[0].source} has no masks: it must hold images/<class>/x.jpg and "
             "masks/<class>/x.png, or <class>/x.jpg and <class>/x_mask.png"
         )
 
-    measured = list(train.classes)[:: ceil(len(train.classes) / _MEASURED_IMAGES)]
-    side = median(pictures.read_all(_longer_side, measured, 1))
+    side = median(read_all(_longer_side, train[:: ceil(len(train) / _MEASURED_IMAGES)], 1))
     size = size_for(side)
     thread_count = thread_count if side > _MIN_THREADED_SIDE else 1
-    labels = {name: label for label, name in enumerate(classes)}
 
-    def example(listing: _Listing, path: Path) -> Example:
-        pixels = reading.pixels(path, name=str(path))
-        mask = listing.finder.find(path, pixels) if listing.finder else None
-        mask = None if mask is None else pictures.resized_mask(mask, size)
-        return Example(pictures.resized(pixels, size), labels[listing.classes[path]], mask)
+    def example(scene: Scene) -> Example:
+        pixels, mask = reading.pixels(scene.image, name=str(scene.image)), None
+        if parts := [one.shape for one in scene.objects(pixels, left_out) if not one.void]:
+            mask = pictures.resized_mask(shapes.joined(pixels.shape[:2], parts).whole(), size)
+        return Example(pictures.resized(pixels, size), labels[scene.name], mask)
 
     by_split = {}
-    for split, listing in listings.items():
-        paths = list(listing.classes)
-        examples = pictures.read_all(partial(example, listing), paths, thread_count)
-        if listing.finder:
-            _report_missing_masks(listing.folder, paths, examples)
+    for split in dict.fromkeys(scene.split for scene in scenes):
+        own = [scene for scene in scenes if scene.split == split]
+        examples = read_all(example, own, thread_count)
+        if any(scene.read for scene in own):
+            _report_missing_masks(own, examples)
         by_split[split] = [[example] for example in examples]
-    data = pictures.assemble(classes, by_split)
-    _check_not_inverted(data.train, train.folder)
+    left_out.report()
+    data = pictures.assemble(list(labels), by_split)
+    _check_not_inverted(data.train, train[0].source)
     return data
 
 
@@ -85,72 +82,20 @@ def write(subset: Subset, classes: list[str], folder: Path) -> None:
                     PIL.Image.fromarray(picture).save(file, "PNG")
 
 
-def _subfolders(folder: Path) -> list[Path]:
-    return [path for path in folder.glob("[!.]*") if path.is_dir()]
-
-
-def _splits(root: Path) -> dict[str, Path]:
-    found = splits.folders(root)
-    labelled = {split: folder for split, folder in found.items() if _subfolders(folder)}
-    if not labelled:  # one folder of classes, which may have a class named "train"
-        if len(found) > 1:
-            raise ValueError(f"{root} has no class folders: the data needs train/<class>/*")
-        return {"train": root}
-    if "train" not in labelled:
-        raise ValueError(f"{root / 'train'} is missing, or has no class folders")
-    for split in sorted(found.keys() - labelled.keys()):
-        files.log.warning("passed over %s: it has no class folders", found[split])
-    return labelled
-
-
-def _listing(folder: Path, with_masks: bool) -> _Listing:
-    top = folder / "images" if _subfolders(folder / "images") else folder
-    paths = files.under(top, formats.suffixes())
-    if not paths:
-        raise ValueError(f"no images in {top}: the data needs train/<class>/* or <class>/*")
-    if stray := [path for path in paths if path.parent == top]:
-        raise ValueError(f"{stray[0]} is in no class folder")
-    mask_paths = _masks_among(paths, top)
-    if mask_paths and not with_masks:
-        files.log.warning("passed over %d masks, such as %s", len(mask_paths), min(mask_paths))
-    classes = {path: path.relative_to(top).parts[0] for path in paths if path not in mask_paths}
-    finder = None
-    if with_masks and top != folder and (folder / "masks").is_dir():
-        finder = masks.MaskFinder.in_folder(folder / "masks")
-    elif with_masks and mask_paths:
-        finder = masks.MaskFinder(top, mask_paths)
-    return _Listing(folder, classes, finder)
-
-
-def _masks_among(paths: list[Path], top: Path) -> set[Path]:
-    """x_mask.png beside x.jpg, and the files of <class>/masks beside <class>/images."""
-    names = {(path.parent, name) for path in paths for name in (path.stem, path.name)}
-    parents = {path.parent for path in paths}
-    mask_folders = {
-        folder.with_name("masks")
-        for folder in parents
-        if folder.name == "images" and top not in (folder, folder.parent)
-    }
-    return {
-        path
-        for path in paths
-        if path.parent in mask_folders or (path.parent, masks.image_name(path)) in names
-    }
-
-
-def _longer_side(path: Path) -> int:
-    header = formats.header(path)
+def _longer_side(scene: Scene) -> int:
+    header = formats.header(scene.image)
     return max(header.height, header.width)
 
 
-def _report_missing_masks(folder: Path, paths: list[Path], examples: list[Example]) -> None:
-    missing = [str(path) for path, x in zip(paths, examples, strict=True) if x.mask is None]
-    if len(missing) == len(paths):
+def _report_missing_masks(scenes: list[Scene], examples: list[Example]) -> None:
+    folder = scenes[0].source
+    missing = [str(x.image) for x, one in zip(scenes, examples, strict=True) if one.mask is None]
+    if len(missing) == len(scenes):
         raise ValueError(f"no mask in {folder} has the name of an image, such as {missing[0]}")
     if missing:
         files.log.warning(
             "%d of the %d images in %s have no mask, and are used whole: %s",
-            *(len(missing), len(paths), folder, pictures.first_few(missing)),
+            *(len(missing), len(scenes), folder, first_few(missing)),
         )
 
 

@@ -1,6 +1,6 @@
 """Single images and masks at a network's size, and stacking them into tensors."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -9,7 +9,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from pbfast import files, threads
+from pbfast import files
 from pbfast.backends.formulas import LUMA
 from pbfast.classify.data import Data, Subset, stratified_sample
 
@@ -17,7 +17,6 @@ Picture = NDArray[Any]
 _T = TypeVar("_T")
 
 _TRAIN_SHARE = 0.8  # of data that has no test images
-_NAMED = 5  # files in one message
 
 
 class Example(NamedTuple):
@@ -100,28 +99,9 @@ def subsets(*lists: Sequence[Example]) -> list[Subset]:
     return [subset(examples) for examples in lists]
 
 
-def read_all(read: Callable[[Any], _T], items: Sequence[Any], thread_count: int) -> list[_T]:
-    """It goes on after a bad file, so that one message can name several."""
-    errors = []
-
-    def read_one(item: Any) -> Any:
-        try:
-            return read(item)
-        except (OSError, ValueError) as error:
-            errors.append(str(error))
-
-    results = threads.mapped(read_one, items, thread_count)
-    if errors:
-        raise ValueError(first_few(sorted(errors)))
-    return results
-
-
-def first_few(texts: Sequence[str]) -> str:
-    rest = [f"and {len(texts) - _NAMED} more"] if len(texts) > _NAMED else []
-    return "; ".join([*texts[:_NAMED], *rest])
-
-
-def assemble(classes: list[str], by_split: Mapping[str, Sequence[Sequence[Example]]]) -> Data:
+def assemble(
+    classes: list[str], by_split: Mapping[str | None, Sequence[Sequence[Example]]]
+) -> Data:
     """From the examples of each file, by split. The objects of one file stay in one split."""
     found = {split: [file for file in group if file] for split, group in by_split.items()}
     train, test, validation = (found.get(split, []) for split in ("train", "test", "validation"))

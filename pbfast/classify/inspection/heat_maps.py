@@ -22,6 +22,7 @@ from pbfast.classify.runs.run_settings import RunSettings
 from pbfast.files import FilePath
 from pbfast.image import reading
 from pbfast.labels import masks as mask_files
+from pbfast.labels.left_out import read_all
 from pbfast.threads import chunks
 
 _CHUNK_IMAGES = 32
@@ -89,7 +90,7 @@ def background_bias(
         mask = pictures.resized_mask(finder.required(path, pixels), size, settings.keep_shape)
         return trained_range.as_input(pixels, classifier, str(path)), mask
 
-    resized, resized_masks = zip(*pictures.read_all(read, paths, 1), strict=True)
+    resized, resized_masks = zip(*read_all(read, paths, 1), strict=True)
     folder_names = [path.absolute().parent.name for path in paths]
     labels = None
     if set(folder_names) <= set(settings.classes):
