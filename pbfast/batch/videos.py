@@ -3,19 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from fractions import Fraction
-from itertools import chain, groupby
+from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pbfast.image.formats.pages import check_size, upright
+from pbfast.image.formats.pages import check_size
 
 if TYPE_CHECKING:
-    from av import VideoFrame, VideoStream
+    from av import VideoCodecContext, VideoFrame, VideoStream
     from av.container import InputContainer
 
 SUFFIXES = {
@@ -29,6 +29,7 @@ _DEFAULT_RATE = 25  # frames a second, for a file that states none
 _MAX_TICKS = 120_000  # a second, in the clock of the MP4 file; 120000/1001 is a standard rate
 _MAX_SIDE = 16_384  # of H.264
 _X264_OPTIONS = {"preset": "ultrafast", "crf": "23"}
+_ALPHA_DECODERS = {"vp8": "libvpx", "vp9": "libvpx-vp9"}  # FFmpeg's own ones drop alpha
 _ROUNDING = 0.05  # seconds by which a stated duration may exceed the true one
 _UNKNOWN_FRAMES = 1 << 30  # what an AVI file states if it was written to a pipe
 _ASF_PROPERTIES = bytes.fromhex("a1dcab8c47a9cf118ee400c00c205365")  # marks a WMV file's header
@@ -51,7 +52,7 @@ def frames(path: Path) -> Iterator[Frame]:
     """As a player shows them: (H, W, 3) uint8, or (H, W, 1) uint16 for grey of more than 8 bits."""
     with _container(path) as container:
         video = _Video(container, path)
-        yield from map(video.displayed, video.frames)
+        yield from map(video.display.shown, video.frames)
 
 
 def survey(path: Path, most: int) -> tuple[Header, list[Frame]]:
@@ -65,7 +66,7 @@ def survey(path: Path, most: int) -> tuple[Header, list[Frame]]:
         stated = video.header()
         for frame in video.frames:
             if count % step == 0:
-                samples.append(video.displayed(frame))
+                samples.append(video.display.shown(frame))
             if len(samples) > most:
                 samples = samples[::2]
                 step *= 2
@@ -121,51 +122,26 @@ class _Video:
     """An open video: its decoded frames, and how a player would display them."""
 
     def __init__(self, container: InputContainer, path: Path) -> None:
-        from av.video.reformatter import VideoReformatter
+        from pbfast.batch.video_filters import Display, deinterlaced
 
         self._container = container
         self._bytes = path.stat().st_size
         self._stream = _video_stream(container, path)
         stored = self._stream.codec_context
         check_size(stored.height, stored.width, str(path))
-        decoded = _deinterlaced(_decoded(container, self._stream))
+        decoded = deinterlaced(_decoded(container, self._stream))
         first = next(decoded, None)
         if first is None:
             raise ValueError(f"cannot read {path}: it is damaged, or holds no frames")
         self.frames = chain([first], decoded)
-
-        # The first frame decides the size of all, since a stream may change it on the way.
-        self._height = first.height
-        self._width = max(round(first.width * (self._stream.sample_aspect_ratio or 1)), 1)
-        check_size(self._height, self._width, str(path))
-        self._orientation = _orientation(first)
-        channels = first.format.components
-        self._format = "gray16le" if len(channels) == 1 and channels[0].bits > 8 else "rgb24"
-        self._converter = VideoReformatter()
+        self.display = Display.of(first, float(self._stream.sample_aspect_ratio or 1))
+        check_size(*self.display.size, str(path))
 
     def header(self) -> Header:
         rate = float(self._stream.guessed_rate or self._stream.average_rate or _DEFAULT_RATE)
         count = _stated_frames(self._stream) or round(_duration(self._container) * rate)
         count = min(count, self._bytes)  # a damaged header may state any number
-        size = self._height, self._width
-        return Header(count, rate, *(size[::-1] if self._orientation > 4 else size))
-
-    def displayed(self, frame: VideoFrame) -> Frame:
-        converted = self._converter.reformat(
-            frame, self._width, self._height, self._format, interpolation="BICUBIC", threads=1
-        )
-        return upright(np.atleast_3d(converted.to_ndarray()), self._orientation)
-
-
-def _orientation(frame: VideoFrame) -> int:
-    """EXIF's number for the quarter turns and mirrorings that a display matrix asks for."""
-    matrix = frame.side_data.get("DISPLAYMATRIX")
-    if matrix is None:
-        return 1
-    # The stored point (x, y) is displayed at (a x + c y, b x + d y).
-    (a, b), (c, d) = np.frombuffer(bytes(matrix), np.int32).reshape(3, 3)[:2, :2].tolist()
-    first, down, across = (5, b, c) if abs(b) > abs(a) else (1, d, a)
-    return first + [[0, 1], [3, 2]][int(down < 0)][int(across < 0)]
+        return Header(count, rate, *self.display.size)
 
 
 @contextmanager
@@ -194,39 +170,22 @@ def _video_stream(container: InputContainer, path: Path) -> VideoStream:
 
 
 def _decoded(container: InputContainer, stream: VideoStream) -> Iterator[VideoFrame]:
-    from av import InvalidDataError
+    from av import CodecContext, InvalidDataError
 
-    stream.codec_context.thread_type = "AUTO"
+    decoder = stream.codec_context
+    tags = {name.lower(): value for name, value in stream.metadata.items()}
+    if tags.get("alpha_mode") == "1" and decoder.name in _ALPHA_DECODERS:
+        decoder = cast("VideoCodecContext", CodecContext.create(_ALPHA_DECODERS[decoder.name], "r"))
+    decoder.thread_type = "AUTO"
     started = False
     for packet in container.demux(stream):
         try:
-            for frame in stream.decode(packet):
+            for frame in decoder.decode(packet):
                 started = True
                 yield frame
         except InvalidDataError:
             if started:  # a recorded broadcast may begin between two key frames
                 raise
-
-
-def _deinterlaced(decoded: Iterable[VideoFrame]) -> Iterator[VideoFrame]:
-    """One frame for each, so that the comb of two fields does not become edges."""
-    from av.filter import Graph
-
-    runs = groupby(decoded, lambda f: (f.interlaced_frame, f.width, f.height, f.format.name))
-    for (interlaced, width, height, pixel_format), run in runs:
-        if not interlaced:
-            yield from run
-            continue
-        first = next(run)
-        graph = Graph()
-        source = graph.add_buffer(None, width, height, pixel_format, time_base=first.time_base)
-        bwdif = graph.add("bwdif", "mode=send_frame")
-        graph.link_nodes(source, bwdif, graph.add("buffersink")).configure()
-        for frame in chain([first], run, [None]):  # None flushes the filter
-            graph.vpush(frame)
-            with suppress(BlockingIOError, EOFError):  # it wants more, or has no more
-                while True:
-                    yield graph.vpull()
 
 
 def _check_complete(path: Path) -> None:

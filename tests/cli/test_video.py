@@ -103,7 +103,7 @@ def test_turned_and_mirrored_videos_are_shown_as_ffmpeg_shows_them(
     "encoding",
     [
         "-c:v libaom-av1 -usage realtime -cpu-used 8 -pix_fmt yuv420p a.mkv",
-        "-c:v libx264 -pix_fmt yuv420p10le -colorspace bt2020nc -color_trc arib-std-b67 a.mov",
+        "-c:v libx264 -pix_fmt yuv420p10le -colorspace bt2020nc a.mov",
         "-c:v mjpeg a.avi",
     ],
 )
@@ -112,6 +112,65 @@ def test_frames_have_the_colours_that_ffmpeg_gives(ffmpeg, tmp_path, encoding):
     name = encoding.split()[-1]
     got = np.array(list(videos.frames(tmp_path / name)))
     assert np.abs(got - shown_by_ffmpeg(ffmpeg, name, (64, 96, 3))).max() <= 3
+
+
+SCENE = np.array([(220, 30, 30), (40, 160, 60), (90, 90, 90), (255,) * 3, (350,) * 3, (450,) * 3])
+
+
+def stripes(colors):
+    return np.asarray(colors)[None].repeat(16, 0).repeat(16, 1)
+
+
+@pytest.mark.parametrize("transfer", ["smpte2084", "arib-std-b67"])
+def test_an_hdr_video_keeps_its_colours_and_its_highlights(ffmpeg, tmp_path, transfer):
+    """255 is diffuse white. zimg makes the clip, and swscale shows it."""
+    light = stripes((SCENE / 255) ** 2.4).astype("<f4")
+    light.transpose(2, 0, 1)[[1, 2, 0]].tofile("raw")
+    convert = f"zscale=tin=linear:pin=709:t={transfer}:p=2020:m=2020_ncl:r=tv:npl=203:agamma=0"
+    tags = f"-color_trc {transfer} -color_primaries bt2020 -colorspace bt2020nc"
+    given = "-f rawvideo -pix_fmt gbrpf32le -s 96x16 -i raw"
+    ffmpeg(f"{given} -vf {convert},format=yuv420p10le {tags} -c:v ffv1 a.mkv")
+    red, green, *greys = next(videos.frames(tmp_path / "a.mkv"))[8, 8::16].astype(int)
+    assert red[1:].max() < 0.28 * red[0]
+    assert green[[0, 2]].max() < 0.45 * green[1]
+    assert np.ptp(greys, axis=1).max() <= 3
+    assert np.diff(greys, axis=0).min() > 15
+
+
+@pytest.mark.parametrize(
+    "encoding",
+    [
+        "-c:v libvpx-vp9 -pix_fmt yuva420p a.webm",
+        "-c:v libvpx -auto-alt-ref 0 -b:v 1M -pix_fmt yuva420p a.webm",
+        "-c:v prores_ks -pix_fmt yuva444p10le a.mov",
+        "-c:v qtrle a.mov",
+        "-c:v png -pix_fmt ya8 a.mov",
+    ],
+)
+def test_a_transparent_video_is_shown_as_a_png_is(ffmpeg, tmp_path, encoding):
+    logo = stripes(np.uint8([(0, 0, 0, 0), (30, 30, 30, 255), (200, 200, 200, 0)]))
+    PIL.Image.fromarray(logo).save("a.png")
+    ffmpeg(f"-loop 1 -i a.png -frames:v 3 {encoding}")
+    header, got = videos.survey(tmp_path / encoding.split()[-1], 3)
+    assert header.frames == 3
+    assert np.abs(np.array(got, int) - pbfast.read_image("a.png")).mean() < 2
+
+
+@pytest.mark.parametrize(
+    "tag", ["matrix_coefficients", "transfer_characteristics", "colour_primaries"]
+)
+def test_a_video_opens_with_any_colour_tag(ffmpeg, tmp_path, tag):
+    PIL.Image.fromarray(picture := stripes(np.uint8([(50,) * 3, (200,) * 3]))).save("a.png")
+    ffmpeg("-i a.png -pix_fmt yuv420p plain.mp4")
+    for value in {0, 3, 8, 10, 11, 12, 13, 14, 17, 99} - {0 if "matrix" in tag else None}:
+        ffmpeg(f"-y -i plain.mp4 -c copy -bsf:v h264_metadata={tag}={value} a.ts")
+        assert np.abs(next(videos.frames(tmp_path / "a.ts")) - picture.astype(int)).mean() < 3
+
+
+def test_ycgco_has_its_colours(ffmpeg, tmp_path):
+    PIL.Image.new("RGB", (32, 32), (200, 40, 90)).save("a.png")
+    ffmpeg("-i a.png -vf zscale=m=ycgco:r=tv,format=yuv444p -colorspace ycgco -crf 0 a.mkv")
+    assert np.abs(next(videos.frames(tmp_path / "a.mkv")).astype(int) - (200, 40, 90)).max() <= 3
 
 
 def test_an_interlaced_video_has_every_frame_and_no_comb(ffmpeg, tmp_path):
