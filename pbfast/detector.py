@@ -21,6 +21,7 @@ from pbfast.classic.stages import Stages
 from pbfast.classic.vocabulary import Vocabulary, load_vocabulary
 from pbfast.files import FilePath
 from pbfast.image import pieces, reading, resizing
+from pbfast.image.formats.bands import Bands, checked_bands
 from pbfast.image.reading import Image, Picture
 from pbfast.learned.probabilities import Learned
 from pbfast.learned.weights import Weights, load_weights
@@ -64,6 +65,8 @@ class Detector:
         sobel, canny: For "classic": (H, W) maps, or paths, in place of the built-in baselines.
         seed: Seeds k-means, where no vocabulary takes its place.
         bgr: The array is in OpenCV's channel order.
+        bands: The band to take as grey, or those for red, green and blue, counted from 1 as in
+            GDAL. The image may then have any number.
         backend: "native", "numba", "torch" or "numpy"; by default the fastest for the device.
         device: Such as "cuda"; by default, where the image is.
         threads: By default, one for each core. The result does not depend on it.
@@ -86,6 +89,7 @@ class Detector:
     canny: Image | None = None
     seed: int = 0
     bgr: bool = False
+    bands: Bands | None = None
     backend: str | None = None
     device: object = None
     threads: int | None = None
@@ -96,6 +100,10 @@ class Detector:
     def __post_init__(self) -> None:
         if isinstance(self.radii, Iterable):  # it may be read only once
             object.__setattr__(self, "radii", tuple(self.radii))
+        if self.bands is not None:
+            object.__setattr__(self, "bands", checked_bands(self.bands))
+            if self.bgr:
+                raise ValueError("bands gives the order of the channels: leave out bgr")
         object.__setattr__(self, "method", self._resolved_method())
         object.__setattr__(self, "working_scale", self._resolved_scale())
 
@@ -113,7 +121,7 @@ class Detector:
     def detect(self, image: Image, engine: Engine) -> Detection:
         """Prepare the picture, and run the method."""
         known = self.method.vocabulary.value_range if self.method.vocabulary else None
-        picture = reading.picture(image, self.bgr, engine, known)
+        picture = reading.picture(reading.with_bands(image, self.bands), self.bgr, engine, known)
         scale = scales.for_picture(picture.pixels, self.working_scale)
         working = resizing.scaled(picture.pixels, scale)
         if isinstance(self.method, Classic):

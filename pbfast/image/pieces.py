@@ -26,7 +26,9 @@ def each(step: Callable[[Any, Engine], _T], image: Any, engine: Engine) -> list[
     with engine.active():
         if not arrays.is_tensor(image):
             return [engine.with_room(partial(step, image))]
-        *_, height, width, _ = reading.channels_last(image, "the image", [2, 3, 4]).shape
+        *_, height, width, _ = reading.channels_last(
+            image, "the image", [2, 3, 4], any_count=True
+        ).shape
         if is_batch(image):
             return engine.over_batch(step, image, height * width)
         return [engine.with_room(partial(step, image), height * width)]

@@ -15,6 +15,7 @@ from pbfast.backends import Engine
 from pbfast.files import FilePath
 from pbfast.image import formats, no_data
 from pbfast.image.formats import matrices, wide_lines
+from pbfast.image.formats.bands import Bands, band_channels, checked_bands, chosen
 from pbfast.image.stretching import ValueRange, eight_bit
 from pbfast.image.transparency import flatten
 
@@ -29,19 +30,38 @@ class Picture(NamedTuple):
     no_data: Array | None  # bool (..., H, W), if some pixels have no data
 
 
-def read_image(path: FilePath, page: int | None = None) -> NDArray[Any]:
+def read_image(path: FilePath, page: int | None = None, bands: Bands | None = None) -> NDArray[Any]:
     """A file as an RGB (H, W, 3) or grey (H, W) array, at its own depth and upright.
 
     Transparent parts get a shade that stands out from the rest. A GeoTIFF with no-data gives a
-    masked array. A file with several pages or frames needs `page`, counted from 0.
+    masked array. A file with several pages or frames needs `page`, counted from 0. `bands` are
+    those to show as grey, or as red, green and blue, counted from 1.
     """
-    return _shown(formats.one_page(path, page))
+    return _shown(formats.one_page(path, page, checked_bands(bands)))
 
 
-def pages(path: FilePath) -> Iterator[NDArray[Any]]:
+def pages(path: FilePath, bands: Bands | None = None) -> Iterator[NDArray[Any]]:
     """`read_image` of each page, in one pass through the file."""
-    for page in formats.all_pages(path):
+    for page in formats.all_pages(path, checked_bands(bands)):
         yield _shown(page)
+
+
+def with_bands(image: Image, bands: Bands | None) -> Image:
+    """An image or a batch that has only these bands, in this order."""
+    if bands is None or not (numbers := checked_bands(bands)):
+        return image
+    if isinstance(image, str | os.PathLike):
+        return read_image(image, bands=numbers)
+    if isinstance(image, PIL.Image.Image):
+        return _shown(chosen(formats.from_pil(image), numbers))
+    is_tensor = arrays.is_tensor(image)
+    array = channels_last(image, "the image", [2, 3, 4] if is_tensor else [2, 3], any_count=True)
+    if isinstance(image, np.ma.MaskedArray):
+        array = np.ma.atleast_3d(image)
+    if array.shape[-1] > max(4 * array.shape[-3], 4):  # as from rasterio
+        raise ValueError(f"the bands of {array.shape} must come last: np.moveaxis(image, 0, -1)")
+    array = array[..., band_channels(numbers, array.shape[-1], "the image")]
+    return array.movedim(-1, -3) if is_tensor else array  # type: ignore[no-any-return]
 
 
 class Maps:
@@ -165,7 +185,7 @@ def _pixels_and_marks(
     return (array if batches else arrays.on_host(array)), missing
 
 
-def channels_last(image: Array, name: str, dimensions: list[int]) -> Array:
+def channels_last(image: Array, name: str, dimensions: list[int], any_count: bool = False) -> Array:
     """A tensor has its channels first, unless only its last axis can be them, as in ComfyUI."""
     given = checks.real_array(image, name, dimensions)
     if given.ndim == 2:
@@ -175,8 +195,11 @@ def channels_last(image: Array, name: str, dimensions: list[int]) -> Array:
         return given.movedim(-3, -1)
     if given.shape[-1] in _CHANNEL_COUNTS:
         return given
+    if any_count:
+        return given.movedim(-3, -1) if tensor else given
     form = "(channels, H, W)" if tensor else "(H, W, channels)"
     raise ValueError(
         f"{name} must be (H, W) or {form} with 1, 3 or 4 channels, "
-        f"not {given.shape[-3 if tensor else -1]} channels in shape {tuple(given.shape)}"
+        f"not {given.shape[-3 if tensor else -1]} channels in shape {tuple(given.shape)}; "
+        "choose among others with bands="
     )

@@ -10,8 +10,9 @@ from typing import BinaryIO
 import PIL.Image
 
 from pbfast import checks
-from pbfast.files import FilePath
+from pbfast.files import FilePath, log
 from pbfast.image.formats import pillow
+from pbfast.image.formats.bands import chosen
 from pbfast.image.formats.pages import CAMERA_RAW, Header, Page, Reader, check_size, missing_pixels
 from pbfast.image.formats.pillow import page as from_pil
 
@@ -49,24 +50,38 @@ def first_page(path: FilePath) -> Page:
     return one_page(path, 0)
 
 
-def one_page(path: FilePath, number: int | None) -> Page:
+def one_page(path: FilePath, number: int | None, bands: tuple[int, ...] | None = None) -> Page:
     """Without a number, the file must have only one."""
     with Path(path).open("rb") as file, _decoding(path):
         reader = _reader(file, path)
         count = reader.header.pages
         if number is None and count > 1:
             raise ValueError(f"it has {count} pages; choose one with read_image(path, page=...)")
-        return reader.page(checks.integer(number or 0, "page", 0, count - 1))
+        page = reader.page(checks.integer(number or 0, "page", 0, count - 1))
+        if not bands:
+            _note_left_out(page, path)
+        return chosen(page, bands)
 
 
-def all_pages(path: FilePath) -> Iterator[Page]:
+def all_pages(path: FilePath, bands: tuple[int, ...] | None = None) -> Iterator[Page]:
     with Path(path).open("rb") as file:
         with _decoding(path):
             reader = _reader(file, path)
         for number in range(reader.header.pages):
             with _decoding(path):
-                decoded = reader.page(number)
-            yield decoded
+                page = reader.page(number)
+                if not (bands or number):
+                    _note_left_out(page, path)
+                page = chosen(page, bands)
+            yield page
+
+
+def _note_left_out(page: Page, path: FilePath) -> None:
+    if page.layout and page.values.shape[2] > len(page.layout.colors) + bool(page.layout.alpha):
+        log.warning(
+            "%s has %d bands, of which %s are used; choose others with --bands or bands=",
+            *(path, page.values.shape[2], ",".join(map(str, page.layout.colors))),
+        )
 
 
 def _reader(file: BinaryIO, path: FilePath) -> Reader:

@@ -7,7 +7,7 @@ import numpy as np
 from netpbmfile import NetpbmFile
 from numpy.typing import NDArray
 
-from pbfast.image.formats.pages import Header, Page, Reader, cast, check_size, white
+from pbfast.image.formats.pages import Header, Layout, Page, Reader, cast, check_size, white
 
 
 def read(file: BinaryIO) -> Reader:
@@ -16,19 +16,20 @@ def read(file: BinaryIO) -> Reader:
     @cache
     def samples() -> NDArray[Any]:
         check_size(stored.height, stored.width)
-        if stored.depth > 4:
-            raise ValueError(f"it has {stored.depth} channels")
         return stored.asarray().reshape(-1, stored.height, stored.width, stored.depth)
 
-    def page(number: int) -> Page:
-        values = samples()[number]
+    def scaled(number: int) -> NDArray[Any]:
+        values: NDArray[Any] = samples()[number]
         dtype = values.dtype.newbyteorder("=")
         if dtype.kind == "b":  # 1 is black
-            return Page(~values * np.uint8(255))
+            return np.where(values, np.uint8(0), np.uint8(255))
         if dtype.kind == "f":  # the rows run upward
-            return Page(values[::-1].astype(dtype, order="C"))
+            return values[::-1].astype(dtype, order="C")
         if stored.maxval != white(dtype):
-            return Page(cast(values * np.float32(white(dtype) / stored.maxval), dtype))
-        return Page(values.astype(dtype))
+            return cast(values * np.float32(white(dtype) / stored.maxval), dtype)
+        return values.astype(dtype)
 
-    return Reader(Header(stored.frames, stored.height, stored.width), page)
+    alpha = stored.depth if stored.tupltype.endswith("ALPHA") else None
+    layout = Layout((1, 2, 3)[: stored.depth - bool(alpha)], alpha)
+    header = Header(stored.frames, stored.height, stored.width)
+    return Reader(header, lambda number: Page(scaled(number), layout=layout))

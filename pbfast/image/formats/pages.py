@@ -16,11 +16,20 @@ class Header(NamedTuple):
     width: int
 
 
+class Layout(NamedTuple):
+    """The bands that a file asks to be shown, counted from 1."""
+
+    colors: tuple[int, ...]
+    alpha: int | None = None
+    alpha_is_mask: bool = False  # its 0 marks no-data, and the rest is opaque
+
+
 class Page(NamedTuple):
     """`values` is a masked array if the file marks some pixels as no-data."""
 
     values: NDArray[Any]  # (H, W, channels): grey or RGB, and then alpha if there is any
     indices: NDArray[Any] | None = None  # (H, W), if the colours come from a palette
+    layout: Layout | None = None  # if there is one, `values` still has all of the file's bands
 
 
 class Reader(NamedTuple):

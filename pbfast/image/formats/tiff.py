@@ -1,17 +1,21 @@
 """TIFF, BigTIFF, GeoTIFF and microscopes' stacks, through tifffile."""
 
+import re
 import struct
 from functools import lru_cache
+from math import prod
+from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
 from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, TiffFile, TiffPage
 
-from pbfast.image.formats import pillow
+from pbfast.image.formats import gdal, pillow
 from pbfast.image.formats.pages import (
     CAMERA_RAW,
     Header,
+    Layout,
     Page,
     Reader,
     cast,
@@ -25,6 +29,7 @@ from pbfast.image.formats.pages import (
 _CANON_RAW = b"CR\2"  # at byte 8
 # Slide scanners store a pyramid, a thumbnail and a photo of the label as ordinary pages.
 _SLIDES = {"bif", "ndpi", "philips", "qpi", "scn", "svs"}
+_MOST_CHANNELS = 32  # an array with a longer last axis is a stack
 _SENSOR_DATA = (PHOTOMETRIC.CFA, PHOTOMETRIC.LINEAR_RAW)
 _PLAIN = ("MINISWHITE", "MINISBLACK", "RGB", "PALETTE", "SEPARATED")  # the last is CMYK
 
@@ -34,18 +39,21 @@ def read(file: BinaryIO) -> Reader:
         raise ValueError(CAMERA_RAW)
     # For these three kinds, tifffile would open the files beside this one and join their pages.
     tiff = TiffFile(file, offset=0, is_ome=False, is_mmstack=False, is_ndtiff=False)
+    tiff.pages.cache = True
     directories = [page.aspage() for page in tiff.pages]
     _check_whole(tiff, directories)
-    pictures = _pictures(tiff, directories)
-    if len(pictures) == 1 and (count := _stack_length(tiff)):
-        planes = [(pictures[0], plane) for plane in range(count)]
+    shown = pictures(tiff)
+    if shape := _channels_last_shape(tiff):
+        return _channels_last(tiff, *shape)
+    if len(shown) == 1 and (count := _stack_length(tiff)):
+        planes = [(shown[0], plane) for plane in range(count)]
         samples = _plane_of_stack
     else:
-        planes = [(one, plane) for one in pictures for plane in range(one.imagedepth)]
+        planes = [(one, plane) for one in shown for plane in range(one.imagedepth)]
         decoded = lru_cache(1)(_decoded)
 
         def samples(directory: TiffPage, plane: int) -> NDArray[Any]:
-            return np.asarray(decoded(directory)[plane])
+            return decoded(directory)[plane, :]
 
     def page(number: int) -> Page:
         directory, plane = planes[number]
@@ -53,9 +61,11 @@ def read(file: BinaryIO) -> Reader:
         if not _is_converted_here(directory):
             return _through_pillow(file, directory.index)
         stored = samples(directory, plane)
-        return _page(stored, directory, _no_data(stored, directory, directories))
+        later = (directories[i] for i in range(directory.index + 1, len(directories)))
+        marked = gdal.marks(stored, directory, later, Path(file.name))
+        return _page(np.asarray(stored), marked, directory)
 
-    return Reader(Header(len(planes), pictures[0].imagelength, pictures[0].imagewidth), page)
+    return Reader(Header(len(planes), shown[0].imagelength, shown[0].imagewidth), page)
 
 
 def _check_whole(tiff: TiffFile, directories: list[TiffPage]) -> None:
@@ -73,23 +83,45 @@ def _check_whole(tiff: TiffFile, directories: list[TiffPage]) -> None:
         raise ValueError("it is cut short")
 
 
-def _pictures(tiff: TiffFile, directories: list[TiffPage]) -> list[TiffPage]:
+def pictures(tiff: TiffFile) -> list[TiffPage]:
     """The directories that are pages: no overviews, thumbnails or masks."""
     if tiff.flags & _SLIDES:
         return [page.aspage() for page in tiff.series[0].pages if page]
+    directories = [page.aspage() for page in tiff.pages]
     first = directories[0]
     nested = [page.aspage() for page in first.pages or ()]
     if first.is_dng or any(one.photometric in _SENSOR_DATA for one in directories + nested):
         raise ValueError(CAMERA_RAW)
     for group in (directories, nested):
-        if pictures := [one for one in group if not (one.is_reduced or one.is_mask)]:
-            return pictures
+        if found := [one for one in group if not (one.is_reduced or one.is_mask)]:
+            return found
     return [first]
+
+
+def _channels_last_shape(tiff: TiffFile) -> list[int] | None:
+    """tifffile stores an (H, W, 2) array as H pages that are 2 wide, and notes its shape."""
+    noted = (tiff.shaped_metadata or [{}])[0] if tiff.pages.first.samplesperpixel == 1 else {}
+    shape: list[int] = noted.get("shape", [])
+    if len(shape) < 3 or noted.get("axes", "").endswith("X"):
+        return None
+    is_short = 1 < shape[-1] <= _MOST_CHANNELS and 2 * shape[-1] < min(shape[-3:-1])
+    return [prod(shape[:-3]), *shape[-3:]] if is_short else None
+
+
+def _channels_last(tiff: TiffFile, pages: int, height: int, width: int, channels: int) -> Reader:
+    def page(number: int) -> Page:
+        check_size(height, width)
+        rows = tiff.asarray(key=slice(number * height, (number + 1) * height))
+        return Page(rows, layout=Layout((1, 2, 3)[:channels]))
+
+    return Reader(Header(pages, height, width), page)
 
 
 def _stack_length(tiff: TiffFile) -> int:
     """The planes of a stack that has one directory for all, as ImageJ's large ones do; or 0."""
-    if not tiff.flags & {"imagej", "shaped", "stk"} or not tiff.series[0].is_truncated:
+    metamorph_planes = getattr(tiff.pages.first.tags.get("UIC2tag"), "count", 0)
+    may_be = tiff.is_imagej or tiff.is_shaped or metamorph_planes > 1
+    if not may_be or not tiff.series[0].is_truncated:
         return 0
     return int(tiff.series[0].size // tiff.pages.first.size)
 
@@ -107,6 +139,8 @@ def _decoded(directory: TiffPage) -> NDArray[Any]:
     if directory.dtype is None or directory.dtype.kind == "c":
         raise ValueError("its samples are not real numbers of a known size")
     check_size(directory.imagedepth * directory.imagelength, directory.imagewidth)
+    if directory.compression == COMPRESSION.LERC and directory.imagedepth == 1:
+        return gdal.lerc_samples(directory)[None]
     return _samples_last(directory.asarray(squeeze=False, maxworkers=1))
 
 
@@ -128,25 +162,34 @@ def _through_pillow(file: BinaryIO, number: int) -> Page:
     return pillow.page(image)
 
 
-def _page(stored: NDArray[Any], directory: TiffPage, missing: NDArray[np.bool_] | None) -> Page:
-    orientation = directory.tags.valueof("Orientation")
-    values = upright(_shown(stored, directory), orientation)
-    if missing is not None and missing.any():
-        mask = upright(missing, orientation)[..., None].repeat(values.shape[2], 2)
-        values = np.ma.MaskedArray(values, mask)
-    if directory.photometric == PHOTOMETRIC.PALETTE:
-        return Page(values, upright(stored[..., 0] + np.uint8(0), orientation))
-    return Page(values)
+def _page(stored: NDArray[Any], marked: NDArray[np.bool_], directory: TiffPage) -> Page:
+    # A GIS shows the rows as they are stored, and places them so.
+    orientation = None if directory.is_geotiff else directory.tags.valueof("Orientation")
+    alpha = _alpha_sample(stored, directory)
+    values = upright(_converted(stored, directory, alpha), orientation)
+    added = values.shape[2] - stored.shape[2]  # by a palette; CMYK loses one
+    if marked.any():
+        if added:
+            marked = missing_pixels(marked, stored.dtype)[..., None].repeat(values.shape[2], 2)
+        values = np.ma.MaskedArray(values, upright(marked, orientation))
+    alpha_band = alpha and alpha + added + 1
+    by_role = {role: sample + 1 for sample, role in gdal.roles(directory).items()}
+    colors = [by_role[role] for role in ("red", "green", "blue") if role in by_role]
+    if len(colors) < 3:
+        colors = [band for band in range(1, values.shape[2] + 1) if band != alpha_band][:3]
+    has_palette = directory.photometric == PHOTOMETRIC.PALETTE
+    indices = upright(stored[..., 0] + np.uint8(0), orientation) if has_palette else None
+    return Page(values, indices, Layout(tuple(colors), alpha_band, directory.is_geotiff))
 
 
-def _shown(stored: NDArray[Any], directory: TiffPage) -> NDArray[Any]:
-    """Grey or RGB, and then alpha if there is any."""
+def _converted(stored: NDArray[Any], directory: TiffPage, alpha: int | None) -> NDArray[Any]:
+    """All bands, with a palette or CMYK as RGB, and with black as the lowest value."""
     kind, bits = directory.photometric, int(np.max(directory.bitspersample))
     if bits > 1 and "PhotometricInterpretation" not in directory.tags:
         kind = PHOTOMETRIC.MINISBLACK  # tifffile's default suits only faxes
     if kind == PHOTOMETRIC.PALETTE:
         colors = _palette(directory)[stored[..., 0] + np.uint8(0)]
-        return np.dstack([colors, stored[..., 1]]) if _alpha_sample(directory) else colors
+        return np.dstack([colors, stored[..., 1:]]) if stored.shape[2] > 1 else colors
     if np.ndim(directory.bitspersample):  # as in RGB of 5, 6 and 5 bits, which tifffile widens
         bits = 8 * stored.itemsize
     if bits < 8:
@@ -154,22 +197,20 @@ def _shown(stored: NDArray[Any], directory: TiffPage) -> NDArray[Any]:
         bits = 8
     full = 2**bits - 1 if stored.dtype.kind == "u" else white(stored.dtype)
 
-    alpha = _alpha_sample(directory)
-    color = stored[..., :alpha] if alpha else stored
+    color = stored[..., :alpha]
     if kind == PHOTOMETRIC.SEPARATED:
         light = 1 - color[..., :4] / np.float32(full)
-        color = cast(light[..., :3] * light[..., 3:] * full, stored.dtype)
+        rgb = cast(light[..., :3] * light[..., 3:] * full, stored.dtype)
+        color = np.dstack([rgb, color[..., 4:]])
     elif kind == PHOTOMETRIC.MINISWHITE and stored.dtype.kind == "f":
         color = np.nanmax(color) - color
     elif kind == PHOTOMETRIC.MINISWHITE:
         color = full - color if stored.dtype.kind == "u" else ~color
-    # Like a GIS, show the first three of many bands. Two must not pass for grey and alpha.
-    color = color[..., [0, 1, 1]] if color.shape[2] == 2 else color[..., :3]
     if not alpha:
         return color
-    values = np.dstack([color, stored[..., alpha]])
-    premultiplied = EXTRASAMPLE.ASSOCALPHA in directory.extrasamples
-    return unpremultiplied(values, full) if premultiplied else values
+    if EXTRASAMPLE.ASSOCALPHA in directory.extrasamples:
+        color = unpremultiplied(np.dstack([color, stored[..., alpha]]), full)[..., :-1]
+    return np.dstack([color, stored[..., alpha:]])
 
 
 def _palette(directory: TiffPage) -> NDArray[np.uint8]:
@@ -180,34 +221,16 @@ def _palette(directory: TiffPage) -> NDArray[np.uint8]:
     return (colors >> 8 if colors.max() > 255 else colors).astype(np.uint8)
 
 
-def _alpha_sample(directory: TiffPage) -> int | None:
-    count, extras = directory.samplesperpixel, directory.extrasamples
+def _alpha_sample(stored: NDArray[Any], directory: TiffPage) -> int | None:
+    count, extras = stored.shape[2], directory.extrasamples
+    kinds = enumerate(extras, count - len(extras))
+    alpha = next((i for i, kind in kinds if kind != EXTRASAMPLE.UNSPECIFIED and i > 0), None)
     if not extras and directory.photometric == PHOTOMETRIC.RGB and count == 4:
-        return 3
-    for sample, kind in enumerate(extras, count - len(extras)):
-        if kind != EXTRASAMPLE.UNSPECIFIED and sample > 0:
-            return sample
-    return None
-
-
-def _no_data(
-    stored: NDArray[Any], directory: TiffPage, directories: list[TiffPage]
-) -> NDArray[np.bool_] | None:
-    """(H, W), in any of GDAL's three ways: a value, an alpha band, or a mask after the picture."""
-    if (value := _no_data_value(directory)) is not None:
-        with np.errstate(over="ignore"):
-            marked = (stored == value) | np.isnan(stored)
-        return missing_pixels(marked, stored.dtype)
-    if directory.is_geotiff and (alpha := _alpha_sample(directory)):
-        return np.asarray(stored[..., alpha] == 0)
-    for mask in directories[directory.index + 1 : directory.index + 2]:
-        if mask.is_mask and mask.shaped[2:4] == stored.shape[:2]:
-            return np.asarray(_decoded(mask)[0, ..., 0] == 0)
-    return None
-
-
-def _no_data_value(directory: TiffPage) -> float | None:
-    try:
-        return float(str(directory.tags.valueof("GDAL_NODATA")).replace(",", "."))
-    except ValueError:
+        alpha = 3  # as OpenCV writes it
+    if not alpha or not re.search("alpha|mask", gdal.roles(directory).get(alpha, "alpha")):
         return None
+    # GDAL calls any fourth band of 8 bits alpha, infrared too. A true one is clear or opaque.
+    values = stored[..., alpha]
+    if directory.is_geotiff and np.mean((values == 0) | (values == values.max())) <= 0.5:
+        return None
+    return alpha
