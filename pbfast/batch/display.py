@@ -44,6 +44,8 @@ def widened(grey: Grey) -> Grey:
 def over_photo(grey: Grey, picture: NDArray[Any]) -> NDArray[np.uint8]:
     """The lines in red, the more opaque the brighter they are."""
     photo = for_display(reading.pixels(picture)).copy()
+    if np.ma.is_masked(picture):  # what was filled in is no part of the photo
+        photo[np.atleast_3d(np.ma.getmaskarray(picture))[..., 0]] = 0
     lines = grey > 0
     opacity = np.minimum(grey[lines, None] / np.float32(_SOLID_AT), 1)
     under = photo[lines]

@@ -12,25 +12,24 @@ from pbfast.arrays import Array
 from pbfast.backends import Engine
 from pbfast.detector import Detection, Detector, detector_for
 from pbfast.files import FilePath
-from pbfast.image import reading, resizing
+from pbfast.image import reading
 from pbfast.image.pieces import is_batch
 from pbfast.image.reading import Image
-from pbfast.image.stretching import eight_bit
 from pbfast.lines import thinning
 
 Labels = NDArray[np.int32]
 Map = NDArray[np.float32]
 Picture = NDArray[np.uint8]
+Source = Literal["learned", "classic", "user"]
 NoBatch = NDArray[Any] | PIL.Image.Image | FilePath | None  # an image that is no tensor
-
-_NO_DATA_COLOR = np.array([255, 0, 255], np.uint8)  # far from grey and from most photos
 
 
 @dataclass(frozen=True, eq=False)
 class Evidence:
     strength: Map  # in [0, 1]; it covers the picture, at any resolution
     picture: Picture | None  # contiguous (H, W, 3)
-    source: Literal["learned", "classic", "user"]  # of the map
+    source: Source  # of the map
+    no_data: NDArray[np.bool_] | None = None  # (H, W); the picture is filled there
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -56,7 +55,7 @@ def gather(image: Image | None, boundaries: Image | None, detector: Detector) ->
 
 
 def check_nothing_to_detect(detector: Detector, dashes: str = "") -> None:
-    if unused := detector.given_options().keys() - {"bgr", "threads"}:
+    if unused := detector.given_options().keys() - {"bands", "bgr", "threads"}:
         raise ValueError(f"with your own map nothing is detected: leave out {dashes}{min(unused)}")
 
 
@@ -67,19 +66,24 @@ def _own_map(image: Image | None, boundaries: Image, detector: Detector) -> Evid
         raise ValueError("the boundary map is mostly white; invert it, to white lines on black")
     if image is None:
         return Evidence(strength, None, "user")
-    picture = eight_bit(reading.pixels(image, detector.bgr))
+    if is_batch(image):
+        raise ValueError("your own boundary map goes with one image, not with a batch")
+    image = reading.with_bands(image, detector.bands)
+    picture, no_data = reading.picture(image, detector.bgr, detector.engine())
     (map_height, map_width), (height, width) = strength.shape, picture.shape[:2]
     # Networks often round a map's sides to a multiple of 64.
     if not 0.85 < (map_height / height) / (map_width / width) < 1 / 0.85:
         raise ValueError(
             f"the boundary map's shape {strength.shape} does not fit the image's {(height, width)}"
         )
-    return Evidence(strength, picture, "user")
+    return Evidence(strength, picture, "user", no_data)
 
 
 def labels_like(image: Array, labels: list[Labels]) -> Array:
     """An array for an array, a tensor on the same device for a tensor, and a batch for a batch."""
-    return arrays.to_device_of(image, np.stack(labels) if is_batch(image) else labels[0])
+    if not arrays.is_tensor(image):
+        return labels[0]
+    return arrays.to_device_of(image, np.asarray(labels if is_batch(image) else labels[0]))
 
 
 def _detected(image: Image, detector: Detector) -> Evidence:
@@ -88,17 +92,9 @@ def _detected(image: Image, detector: Detector) -> Evidence:
         if detector.method.is_thin:
             strength = thinning.widened(strength, engine)
         strength, pixels = arrays.on_host(strength), arrays.on_host(pixels)
-        if no_data is not None:
-            strength, pixels = _fenced(strength, pixels, arrays.on_host(no_data))
-        return Evidence(strength, pixels, "classic" if detector.method.is_thin else "learned")
+        source: Source = "classic" if detector.method.is_thin else "learned"
+        return Evidence(
+            strength, pixels, source, None if no_data is None else arrays.on_host(no_data)
+        )
 
     return detector.each(image, on_host)[0]
-
-
-def _fenced(strength: Map, pixels: Picture, no_data: NDArray[np.bool_]) -> tuple[Map, Picture]:
-    """No-data as regions of its own: with a boundary around it, and a colour to snap to."""
-    from scipy.ndimage import binary_dilation
-
-    gap = resizing.nearest(no_data, strength.shape)
-    fenced = np.where(gap, binary_dilation(~gap), strength)
-    return fenced, np.where(no_data[..., None], _NO_DATA_COLOR, pixels)

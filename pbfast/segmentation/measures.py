@@ -9,7 +9,7 @@ from pbfast.segmentation.evidence import Labels, Map, Picture
 
 def borders(labels: Labels) -> NDArray[np.bool_]:
     """The pixels whose neighbour below or to the right is in another region."""
-    found = np.zeros(labels.shape, bool)
+    labels, found = np.asarray(labels), np.zeros(labels.shape, bool)
     found[:-1] = labels[1:] != labels[:-1]
     found[:, :-1] |= labels[:, 1:] != labels[:, :-1]
     return found
@@ -19,7 +19,9 @@ def mean_colors(labels: Labels, picture: Picture) -> Picture:
     """(count, 3), for labels from 0 without gaps and an RGB picture."""
     if picture.shape != (*labels.shape, 3):
         raise ValueError(f"labels of {labels.shape} do not fit a picture of {picture.shape}")
-    colors, _ = colors_and_areas(labels, int(labels.max()) + 1, picture)
+    colors, _ = colors_and_areas(np.asarray(labels), int(np.asarray(labels).max()) + 1, picture)
+    if np.ma.is_masked(labels):
+        colors[0] = 0  # no-data is black
     return colors.round().astype(np.uint8)
 
 

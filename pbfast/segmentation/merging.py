@@ -17,6 +17,7 @@ from pbfast.arrays import Array
 from pbfast.detector import Detector
 from pbfast.image.pieces import is_batch
 from pbfast.image.reading import Image
+from pbfast.segmentation import gaps
 from pbfast.segmentation._merging import regions_after, relabelled
 from pbfast.segmentation.basins import find_basins
 from pbfast.segmentation.evidence import (
@@ -49,27 +50,29 @@ class Hierarchy:
     merges: NDArray[np.int32] = field(repr=False)  # the kept and the absorbed basin of each merge
     levels: Map = field(repr=False)  # of each merge, rising from 0 to 1
     default_level: float = DEFAULT_LEVEL
+    has_no_data: bool = False  # it is basin 0 then, and the last merge takes it in
 
     @property
     def max_regions(self) -> int:
-        return len(self.merges) + 1
+        return len(self.merges) + 1 - self.has_no_data
 
     def cut(self, n: int | None = None, *, level: float | None = None) -> Labels:
         """int32 (H, W) labels from 0: exactly `n` regions, or those with borders above `level`."""
-        return relabelled(self.basins, self.basin_regions(n, level=level))
+        labels = relabelled(self.basins, self.basin_regions(n, level=level))
+        return gaps.masked(labels) if self.has_no_data else labels
 
     def basin_regions(self, n: int | None = None, *, level: float | None = None) -> Labels:
         """Like `cut`, but a label for each basin instead of each pixel."""
         _check_cut(n, level)
         if n is None:
             limit = np.float32(self.default_level if level is None else level)
-            n = self.max_regions - int(self.levels.searchsorted(limit, "right"))
+            n = max(self.max_regions - int(self.levels.searchsorted(limit, "right")), 1)
         elif n > self.max_regions:
             raise ValueError(
                 f"n is {n}, but the boundaries divide this picture into at most "
                 f"{self.max_regions}; superpixels can divide it further"
             )
-        return regions_after(self.merges[: self.max_regions - n], self.max_regions)
+        return regions_after(self.merges[: self.max_regions - n], len(self.merges) + 1)
 
     @cached_property
     def ucm(self) -> Map:
@@ -83,8 +86,8 @@ class Hierarchy:
 
     def _joining_levels(self, first: Labels, second: Labels) -> Map:
         """Climbs from each pair of basins until they meet. Small join large, so the tree is low."""
-        parents = np.arange(self.max_regions, dtype=np.int32)
-        steps = np.full(self.max_regions, len(self.merges), np.int32)
+        parents = np.arange(len(self.merges) + 1, dtype=np.int32)
+        steps = np.full(len(parents), len(self.merges), np.int32)
         kept, absorbed = self.merges.T
         parents[absorbed] = kept
         steps[absorbed] = np.arange(len(absorbed))
@@ -132,6 +135,9 @@ def regions(
 ) -> Array:
     """An image's regions, as int32 (H, W) labels from 0. Each region is 4-connected.
 
+    If the image has no-data, the labels are masked there, over a 0, and the regions count from 1.
+    A region may then go on across a gap.
+
     Args:
         image: As for `pblite`. A tensor gives a tensor, and a batch (N, H, W).
         n: Exactly so many regions.
@@ -176,7 +182,7 @@ def _check_cut(n: int | None, level: float | None) -> None:
 
 
 def hierarchy_of(evidence: Evidence) -> Hierarchy:
-    basins = find_basins(evidence)
+    basins = find_basins(gaps.fenced(evidence))
     if evidence.source != "user":
         # A mean of square roots lets the weak stretches of a border count for more.
         graph = basins.graph(np.sqrt(basins.strength), _COLOR_WEIGHT)
@@ -187,14 +193,32 @@ def hierarchy_of(evidence: Evidence) -> Hierarchy:
         merges, costs = basins.graph(basins.strength, color_weight=0).merge_by_strength(0)
     levels = np.maximum.accumulate(costs).clip(0, 1)
     default_level = _CLASSIC_LEVEL if evidence.source == "classic" else DEFAULT_LEVEL
-    return Hierarchy(basins.labels, merges, levels, default_level)
+    if evidence.no_data is None:
+        return Hierarchy(basins.labels, merges, levels, default_level)
+    labels, merges, places = gaps.among_data(basins, merges, evidence.no_data)
+    levels = levels[places]
+    if root := merges[-1, 0] if len(merges) else labels.max():
+        merges, levels = (
+            np.r_[merges, np.array([[root, 0]], np.int32)],
+            np.r_[levels, np.float32(1)],
+        )
+    return Hierarchy(labels, merges, levels, default_level, has_no_data=True)
 
 
 def superpixels_of(evidence: Evidence, n: int) -> Labels:
-    pixels = prod(evidence.shape)
+    no_data, size = evidence.no_data, prod(evidence.shape)
+    pixels = size if no_data is None else size - int(no_data.sum())
     if n > pixels:
-        raise ValueError(f"n is {n}, but the picture has only {pixels} pixels")
-    basins = find_basins(evidence, at_least=min(_CELLS_PER_SUPERPIXEL * n, pixels))
+        raise ValueError(f"n is {n}, but the picture has only {pixels} pixels of data")
+    cells = min(_CELLS_PER_SUPERPIXEL * n * size // pixels, size)
+    basins = find_basins(gaps.fenced(evidence), at_least=cells)
+    if no_data is not None:
+        basins = gaps.with_areas_of_data(basins, no_data)
     graph = basins.graph(basins.strength, _SUPERPIXEL_COLOR_WEIGHT)
-    merges, _ = graph.merge_by_volume(n, _EVENNESS, _LARGE_SUPERPIXEL * basins.strength.size / n)
-    return relabelled(basins.labels, regions_after(merges, len(basins)))
+    large = _LARGE_SUPERPIXEL * basins.strength.size * (pixels / size) / n
+    merges, _ = graph.merge_by_volume(n, _EVENNESS, large)
+    if no_data is None:
+        return relabelled(basins.labels, regions_after(merges, len(basins)))
+    labels, merges, _ = gaps.among_data(basins, merges, no_data)
+    count = int(labels.max())
+    return gaps.masked(relabelled(labels, regions_after(merges[: count - n], count + 1)))

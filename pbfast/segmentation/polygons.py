@@ -26,6 +26,7 @@ def polygons(labels: ArrayLike, tolerance: float = DEFAULT_TOLERANCE) -> list[Po
     """A polygon for each 4-connected piece of an (H, W) label map, in order of the labels.
 
     Together they cover the picture, from -0.5 to H - 0.5 and W - 0.5, without gaps or overlaps.
+    The masked pixels of a masked array get none, and their rim is not smoothed.
 
     Args:
         labels: Integers or a mask, such as the result of `regions` or `superpixels`.
@@ -38,6 +39,10 @@ def polygons(labels: ArrayLike, tolerance: float = DEFAULT_TOLERANCE) -> list[Po
     if values.dtype.kind == "f":
         raise ValueError(f"labels must be integers, not {values.dtype}")
     check_tolerance(tolerance)
+    is_masked = np.ma.is_masked(labels)
+    if is_masked:  # they are one label, whatever lies under the mask
+        gap = np.int64(values.min()) - 1
+        values = np.where(np.ma.asarray(labels).mask, gap, values.astype(np.int64))
 
     segments = np.concatenate(
         [_horizontal_borders(values), _horizontal_borders(values.T)[..., ::-1]]
@@ -45,6 +50,8 @@ def polygons(labels: ArrayLike, tolerance: float = DEFAULT_TOLERANCE) -> list[Po
     faces = shapely.get_parts(shapely.polygonize(np.asarray(shapely.linestrings(segments))))
     rows, columns = shapely.get_coordinates(shapely.point_on_surface(faces)).astype(np.intp).T
     owners = values[rows, columns]
+    if is_masked:
+        faces, owners = faces[owners != gap], owners[owners != gap]
     if tolerance:
         faces = shapely.coverage_simplify(faces, tolerance, simplify_boundary=False)
     # Clockwise in (row, column) is anticlockwise in (x, y), as GeoJSON wants its outer rings.

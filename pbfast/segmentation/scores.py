@@ -169,7 +169,7 @@ def _measures_at(
     levels: _Doubles, tree: Hierarchy, overlaps: _Overlaps
 ) -> Iterator[tuple[float, float, float]]:
     """Each level's overlaps are summed from those of the level before, which are few."""
-    regions = np.arange(tree.max_regions, dtype=np.int32)
+    regions = np.arange(len(tree.merges) + 1, dtype=np.int32)
     measures = overlaps.measures()
     for level in levels:
         coarser = tree.basin_regions(level=level)

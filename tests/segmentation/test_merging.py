@@ -191,14 +191,6 @@ def test_a_batch_of_tensors_gives_a_tensor_of_labels(photo):
     assert np.array_equal(hierarchy(batch)[0].cut(5), labels[0])
 
 
-@pytest.mark.parametrize("scale", [1, 0.25])
-def test_no_data_is_a_region_of_its_own(photo_path, scale):
-    grey = pbfast.read_image(photo_path)[100:400, 100:400, 1]
-    gap = disc(grey.shape, 60)
-    labels = regions(np.ma.MaskedArray(grey, gap), level=0.1, scale=scale)
-    assert np.count_nonzero((labels == labels[150, 150]) != gap) < 20
-
-
 def test_thin_maps_give_regions_too():
     mask = disc((120, 150), 40)
     picture = painted(mask)
