@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -12,13 +13,23 @@ from pbfast.batch import display, encoding
 from pbfast.batch.request import Picture, Request
 from pbfast.detector import Detector
 from pbfast.image import reading
+from pbfast.image.formats import ground
 from pbfast.image.stretching import eight_bit
 from pbfast.segmentation.outlines import traced
-from pbfast.segmentation.vector_files import outlines_svg
+from pbfast.segmentation.vector_files import outlines_geojson, outlines_svg
 
 Map = NDArray[np.float32]
 
-SUFFIXES = {"png": ".png", "png16": ".png", "npy": ".npy", "svg": ".svg"}
+SUFFIXES = {
+    "png": ".png",
+    "png16": ".png",
+    "npy": ".npy",
+    "tiff": ".tif",
+    "svg": ".svg",
+    "geojson": ".geojson",
+}
+
+_VECTORS = ("svg", "geojson")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,8 +45,10 @@ class Detection(Request[Map]):
             checks.fraction(self.threshold, "--threshold")
         if self.overlay and (self.invert or self.format != "png"):
             raise ValueError("--overlay makes an 8-bit colour PNG: leave out --invert and --format")
-        if self.format == "svg" and (self.invert or not self.detector.thin):
-            raise ValueError("--format svg has thin black lines: leave out --invert and --soft")
+        if self.format in _VECTORS and (self.invert or not self.detector.thin):
+            raise ValueError(
+                f"--format {self.format} has thin lines: leave out --invert and --soft"
+            )
         # A wrong option is one error, not one for each file.
         blanks: dict[str, Any] = dict.fromkeys(self.baselines, np.zeros((1, 1)))
         replace(self.detector, **blanks)
@@ -56,23 +69,31 @@ class Detection(Request[Map]):
         batch = torch.from_numpy(np.stack([np.atleast_3d(picture) for picture in pictures]))
         return list(detector(batch.movedim(-1, 1)).numpy())
 
-    def write(self, result: Map, picture: Picture, file: BinaryIO) -> None:
+    def write(self, result: Map, picture: Picture, source: Path, file: BinaryIO) -> None:
         if self.format == "png":
             plain = self.threshold is None and not (self.overlay or self.invert)
             encoding.write_png(self.draw(result, picture), file, plain and self.detector.thin)
-            return
-        if self.format == "svg":
+        elif self.format in _VECTORS:
             threshold = self.detector.threshold if self.threshold is None else self.threshold
             lines = traced(result, eight_bit(reading.pixels(picture)), threshold)
-            file.write(outlines_svg(lines).encode())
-            return
-        pb = result if self.threshold is None else (result > self.threshold).astype(np.float32)
-        if self.invert:
-            pb = 1 - pb
-        if self.format == "npy":
-            encoding.write_npy(pb, file)
+            if self.format == "svg":
+                file.write(outlines_svg(lines).encode())
+            else:
+                file.write(outlines_geojson(lines, ground.of(source, result.shape)).encode())
+        elif self.format == "npy":
+            encoding.write_npy(self._values(result), file)
         else:
-            encoding.write_png(np.rint(pb * 65535).astype(np.uint16), file)
+            encoding.write_png(np.rint(self._values(result) * 65535).astype(np.uint16), file)
+
+    def exact(self, result: Map, picture: Picture) -> Picture:
+        if not np.ma.is_masked(picture):
+            return self._values(result)
+        no_data = np.atleast_3d(np.ma.getmaskarray(picture))[..., 0]
+        return np.ma.MaskedArray(self._values(result), no_data, fill_value=np.nan)
+
+    def _values(self, result: Map) -> Map:
+        pb = result if self.threshold is None else (result > self.threshold).astype(np.float32)
+        return 1 - pb if self.invert else pb
 
     def draw(self, result: Map, picture: Picture) -> Picture:
         if self.threshold is not None:

@@ -1,13 +1,16 @@
 """Running jobs on this machine, with decoding, processing and encoding side by side."""
 
 import errno
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from functools import partial
+from itertools import starmap
 from math import prod
 from pathlib import Path
 from threading import Lock
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from pbfast import checks, threads
 from pbfast.batch import resuming, stamps, videos
@@ -73,14 +76,14 @@ class Runner:
             with self._reporting(job):
                 stamp = request.stamp(job)
                 if resuming.missing(request.targets(job), stamp):
-                    loaded[job] = _read_still(job.input), stamp
+                    loaded[job] = _read_still(job.input, request.bands), stamp
                 else:
                     self._finished(Outcome(job, was_done=True))
 
         def save(job: Job) -> None:
             with self._reporting(job):
                 picture, stamp = loaded[job]
-                self._write(request.targets(job)[0], results[job], picture, stamp)
+                self._write(job, request.targets(job)[0], stamp, [(results[job], picture)])
                 self._finished(Outcome(job))
 
         threads.run([partial(load, job) for job in batch], batching.threads)
@@ -110,17 +113,23 @@ class Runner:
         if not missing:
             return Outcome(job, was_done=True, pages=pages)
 
-        detector = request.for_video(samples) if one.is_video else request.detector
-        pictures = videos.frames(one.path) if one.is_video else reading.pages(one.path)
-        wanted = ((i, picture) for i, picture in enumerate(pictures) if as_video or i in missing)
+        detector, pictures = request.detector, reading.pages(one.path, request.bands)
+        if one.is_video:
+            banded = partial(reading.with_bands, bands=request.bands)
+            detector = request.for_video([np.asarray(banded(frame)) for frame in samples])
+            pictures = (np.asarray(banded(frame)) for frame in videos.frames(one.path))
+        is_whole = as_video or request.is_one_stack(one)
+        wanted = ((i, picture) for i, picture in enumerate(pictures) if is_whole or i in missing)
         processed = self._processed(job, wanted, detector)
         if as_video:
             drawn = (request.draw(result, picture) for (_, picture), result in processed)
             with stamps.writing_path(targets[0], stamp) as path:
                 videos.encode(path, drawn, header.rate)
+        elif is_whole:
+            self._write(job, targets[0], stamp, ((result, page[1]) for page, result in processed))
         else:
             for (i, picture), result in processed:
-                self._write(targets[i], result, picture, stamp)
+                self._write(job, targets[i], stamp, [(result, picture)])
         return Outcome(job, pages=pages)
 
     def _processed(
@@ -143,24 +152,35 @@ class Runner:
                     yield pair
                     self._advanced(job)
 
-    def _write(self, target: Path, result: Any, picture: Picture, stamp: Stamp) -> None:
+    def _write(
+        self, job: Job, target: Path, stamp: Stamp, results: Iterable[tuple[Any, Picture]]
+    ) -> None:
+        """Results with their pictures. Only a TIFF holds several."""
+        request, one = self._request, job.input
         with stamps.writing(target, stamp) as file:
-            self._request.write(result, picture, file)
+            if request.suffix == ".tif":
+                from pbfast.batch import tiff_results
+
+                count = one.pages if request.is_one_stack(one) else 1
+                tiff_results.write(starmap(request.exact, results), count, one.path, file)
+            else:
+                ((result, picture),) = results
+                request.write(result, picture, one.path, file)
 
     @contextmanager
     def _reporting(self, *failing: Job) -> Iterator[None]:
         """A bad file fails alone. A full disk stops the run."""
         try:
             yield
-        except (OSError, ValueError, MemoryError) as error:
+        except (OSError, ValueError, MemoryError, ModuleNotFoundError) as error:
             if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
                 raise
             for job in failing:
                 self._finished(Outcome(job, job.input.naming(error)))
 
 
-def _read_still(one: Input) -> Picture:
-    picture = reading.read_image(one.path)
+def _read_still(one: Input, bands: tuple[int, ...] | None) -> Picture:
+    picture = reading.read_image(one.path, bands=bands)
     if picture.dtype.kind == "f":
         checks.extent(picture, "the image")  # here, NaN fails one file and not its whole batch
     return picture

@@ -17,6 +17,7 @@ from pbfast.batch.jobs import Input, Job
 from pbfast.batch.stamps import Stamp
 from pbfast.detector import Detector
 from pbfast.image import reading
+from pbfast.image.formats import ground
 from pbfast.learned.weights import NAMED_WEIGHTS
 
 Picture = NDArray[Any]
@@ -33,6 +34,7 @@ class Request(ABC, Generic[Result]):
     detector: Detector
     baselines: dict[str, reading.Maps] = field(default_factory=dict)  # the user's own maps
     frames: bool = False  # a video gives a file for each frame
+    bands: tuple[int, ...] | None = None  # they are chosen as a file is read
 
     @property
     @abstractmethod
@@ -48,8 +50,12 @@ class Request(ABC, Generic[Result]):
         """
 
     @abstractmethod
-    def write(self, result: Result, picture: Picture, file: BinaryIO) -> None:
-        """Save the result of this picture."""
+    def write(self, result: Result, picture: Picture, source: Path, file: BinaryIO) -> None:
+        """Save the result of this picture of the source file."""
+
+    @abstractmethod
+    def exact(self, result: Result, picture: Picture) -> Picture:
+        """The result as a page of a TIFF, masked where the picture has no data."""
 
     @property
     def makes_videos(self) -> bool:
@@ -72,6 +78,9 @@ class Request(ABC, Generic[Result]):
     def is_one_video(self, one: Input) -> bool:
         return one.is_video and self.makes_videos and not self.frames
 
+    def is_one_stack(self, one: Input) -> bool:
+        return self.suffix == ".tif" and not one.is_video
+
     def targets(self, job: Job, pages: int | None = None) -> list[Path]:
         return [job.target(ending) for ending in self._endings(job.input, pages)]
 
@@ -81,8 +90,9 @@ class Request(ABC, Generic[Result]):
 
     def stamp(self, job: Job) -> Stamp:
         """Take it before the files are read, so that a change in between means another run."""
-        baselines = map(stamps.file_digest, self.supplied(job.input).values())
-        return job.stamp(stamps.digest(self._settings, *self.baselines, *baselines))
+        others = [*self.supplied(job.input).values(), *ground.sidecars(job.input.path)]
+        digests = map(stamps.file_digest, others)
+        return job.stamp(stamps.digest(self._settings, *self.baselines, *digests))
 
     def for_video(self, frames: Sequence[Picture]) -> Detector:
         """With one vocabulary for all frames, which keeps them from flickering."""
@@ -106,6 +116,7 @@ class Request(ABC, Generic[Result]):
     def _settings(self) -> str:
         values = self.detector.given_options()
         values.pop("threads", None)
+        values["bands"] = self.bands
         weights = values.get("weights", "shipped")
         values["weights"] = NAMED_WEIGHTS.get(weights, weights)
         values |= {
@@ -120,4 +131,6 @@ class Request(ABC, Generic[Result]):
     def _endings(self, one: Input, pages: int | None = None) -> list[str]:
         if self.is_one_video(one):
             return [".mp4"]
+        if self.is_one_stack(one):
+            return [self.suffix]
         return [number + self.suffix for number in one.numbers(pages)]

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -9,15 +10,15 @@ import numpy as np
 import pbfast
 from pbfast import checks
 from pbfast.batch import display, encoding
+from pbfast.batch.detection import SUFFIXES
 from pbfast.batch.request import Picture, Request
 from pbfast.detector import Detector
 from pbfast.image import reading
+from pbfast.image.formats import ground
 from pbfast.image.stretching import for_display
 from pbfast.segmentation import measures, vector_files
 from pbfast.segmentation.evidence import Labels, check_nothing_to_detect
 from pbfast.segmentation.polygons import DEFAULT_TOLERANCE, check_tolerance
-
-SUFFIXES = {"png": ".png", "png16": ".png", "npy": ".npy", "svg": ".svg", "geojson": ".geojson"}
 
 _MOST_IN_PNG = 2**16
 
@@ -65,17 +66,20 @@ class Segmenting(Request[Labels]):
             return [pbfast.superpixels(one, self.superpixels, **options) for one in pictures]
         return [pbfast.regions(one, self.regions, level=self.level, **options) for one in pictures]
 
-    def write(self, result: Labels, picture: Picture, file: BinaryIO) -> None:
+    def write(self, result: Labels, picture: Picture, source: Path, file: BinaryIO) -> None:
         if self.format == "png":
             encoding.write_png(self.draw(result, picture), file)
         elif self.format == "npy":
             encoding.write_npy(result, file)
         elif self.format == "png16":
-            if result.max() >= _MOST_IN_PNG:
+            if np.asarray(result).max() >= _MOST_IN_PNG:
                 raise ValueError(f"a PNG holds {_MOST_IN_PNG} labels at most; use --format npy")
             encoding.write_png(result.astype(np.uint16), file)
         else:
-            file.write(self._vectors(result, picture).encode())
+            file.write(self._vectors(result, picture, source).encode())
+
+    def exact(self, result: Labels, picture: Picture) -> Picture:
+        return result
 
     def draw(self, result: Labels, picture: Picture) -> Picture:
         if self.overlay:
@@ -83,12 +87,12 @@ class Segmenting(Request[Labels]):
             return display.over_photo(display.widened(lines), picture)
         return _mean_colors(result, picture).take(result, axis=0)
 
-    def _vectors(self, labels: Labels, picture: Picture) -> str:
+    def _vectors(self, labels: Labels, picture: Picture, source: Path) -> str:
         tolerance = DEFAULT_TOLERANCE if self.tolerance is None else self.tolerance
         polygons, colors = pbfast.polygons(labels, tolerance), _mean_colors(labels, picture)
         if self.format == "svg":
             return vector_files.regions_svg(polygons, colors, labels.shape)
-        return vector_files.regions_geojson(polygons, colors)
+        return vector_files.regions_geojson(polygons, colors, ground.of(source, labels.shape))
 
 
 def _mean_colors(labels: Labels, picture: Picture) -> Picture:

@@ -72,7 +72,7 @@ def main() -> None:
 def _own_process() -> Iterator[None]:
     """A command prints pbfast's notes, and no library's remarks on a file's metadata or size."""
     with ExitStack() as undo, warnings.catch_warnings():
-        warnings.filterwarnings("ignore", module=r"PIL\.")
+        warnings.filterwarnings("ignore", module=r"PIL\.|rasterio")
         undo.callback(setattr, PIL.Image, "MAX_IMAGE_PIXELS", PIL.Image.MAX_IMAGE_PIXELS)
         PIL.Image.MAX_IMAGE_PIXELS = MAX_PIXELS
         silence = dict.fromkeys(["tifffile", "imagecodecs"], logging.NullHandler())

@@ -11,13 +11,14 @@ def detect(
     inputs: options.Inputs,
     out: options.Out,
     format: Annotated[
-        str, Option(help="png is for the eye; png16 and npy hold the exact map; svg has outlines.")
+        str, Option(help="png (for the eye), png16, npy or tiff (the map), svg or geojson (lines).")
     ] = "png",
     invert: Annotated[bool, Option("--invert", help="Black on white.")] = False,
     threshold: Annotated[float | None, Option(help="Binary edges: pb above this.")] = None,
     overlay: Annotated[bool, Option("--overlay", help="Draw them over the photo.")] = False,
     soft: Annotated[bool, Option("--soft", help="Wide, soft edges, as HED gives.")] = False,
     frames: options.Frames = False,
+    bands: options.Bands = None,
     combine: options.Combine = "learned",
     scale: options.Scale = None,
     weights: options.Weights = None,
@@ -59,6 +60,7 @@ def detect(
         detector=detector,
         baselines=options.baselines(sobel, canny),
         frames=frames,
+        bands=bands,
         format=format,
         invert=invert,
         threshold=threshold,

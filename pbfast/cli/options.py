@@ -6,6 +6,7 @@ from typing import Annotated, Any
 from typer import Argument, BadParameter, Option
 
 from pbfast.image import reading
+from pbfast.image.formats.bands import checked_bands
 from pbfast.learned.weights import NAMED_WEIGHTS
 
 
@@ -49,6 +50,14 @@ CannyWeight = Annotated[float | None, Option(help="For classic: Canny's share of
 Baseline = Annotated[
     Path | None,
     Option(exists=True, help="For classic: your own map, or a folder of maps named as the images."),
+]
+Bands = Annotated[
+    Any,
+    Option(
+        parser=lambda text: checked_bands(_integers(text)),
+        metavar="R,G,B",
+        help="The bands to use, from 1: one as grey, or three as colour.",
+    ),
 ]
 Clusters = Annotated[
     Any, Option(parser=_integers, metavar="T,B,C", help="Texton, brightness and colour labels.")

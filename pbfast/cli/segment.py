@@ -22,7 +22,7 @@ def segment(
         int | None, Option(help="Exactly so many pieces of similar size.")
     ] = None,
     format: Annotated[
-        str, Option(help="png (mean colours), png16 or npy (labels), svg or geojson (polygons).")
+        str, Option(help="png (colours), png16, npy or tiff (labels), svg or geojson (polygons).")
     ] = "png",
     overlay: Annotated[bool, Option("--overlay", help="Draw the borders over the photo.")] = False,
     tolerance: Annotated[
@@ -33,6 +33,7 @@ def segment(
         Option(exists=True, help="Your own boundary map, or a folder of maps named as the images."),
     ] = None,
     frames: options.Frames = False,
+    bands: options.Bands = None,
     combine: options.Combine = "learned",
     scale: options.Scale = None,
     weights: options.Weights = None,
@@ -59,6 +60,7 @@ def segment(
         detector=detector,
         baselines={"boundaries": reading.Maps(boundaries.absolute())} if boundaries else {},
         frames=frames,
+        bands=bands,
         regions=regions,
         level=level,
         superpixels=superpixels,

@@ -1,10 +1,15 @@
-"""Outlines and polygons as SVG and GeoJSON, in which a picture's top left corner is (0, 0)."""
+"""Outlines and polygons as SVG and GeoJSON.
+
+The picture's top left corner is (0, 0) and y runs down, unless a GeoJSON file is given a ground.
+"""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from typing import Any
 
 import numpy as np
 
+from pbfast.image.formats.ground import Ground
 from pbfast.segmentation.evidence import Picture
 from pbfast.segmentation.outlines import Outlines, Points
 from pbfast.segmentation.polygons import Polygon
@@ -16,11 +21,8 @@ _SIDE_PER_LINE_WIDTH = 700
 
 def outlines_svg(outlines: Outlines) -> str:
     """Black lines on no ground, each as opaque as it is strong."""
-    import shapely
-
     paths = []
-    for line, strength in zip(outlines, outlines.strengths, strict=True):
-        points = shapely.get_coordinates(shapely.simplify(shapely.LineString(line), _DEVIATION))
+    for points, strength in zip(map(_simplified, outlines), outlines.strengths, strict=True):
         opacity = min(strength / _SOLID_AT, 1)
         paths.append(
             f'<path d="{_path(points)}" stroke-opacity="{opacity:.2f}" '
@@ -44,19 +46,55 @@ def regions_svg(polygons: Iterable[Polygon], colors: Picture, shape: tuple[int, 
     return _svg(shape, f'fill-rule="evenodd" stroke-width="{_line_width(shape) * 0.7:.3g}"', paths)
 
 
-def regions_geojson(polygons: Iterable[Polygon], colors: Picture) -> str:
-    """A feature for each polygon, with x to the right and y down, in pixels."""
+def outlines_geojson(outlines: Outlines, ground: Ground | None = None) -> str:
+    lines = _coordinates([_simplified(line) for line in outlines], ground)
+    features = [
+        _feature("LineString", line.tolist(), strength=round(float(strength), 3))
+        for line, strength in zip(lines, outlines.strengths, strict=True)
+    ]
+    return _geojson(features, ground)
+
+
+def regions_geojson(
+    polygons: Sequence[Polygon], colors: Picture, ground: Ground | None = None
+) -> str:
+    import shapely
+
+    placed = iter(_coordinates([r for one in polygons for r in (one.exterior, *one.holes)], ground))
     features = []
     for polygon in polygons:
-        rings = [_xy(ring).tolist() for ring in [polygon.exterior, *polygon.holes]]
-        features.append(
-            {
-                "type": "Feature",
-                "properties": {"label": polygon.label, "fill": _hex(colors[polygon.label])},
-                "geometry": {"type": "Polygon", "coordinates": rings},
-            }
-        )
-    return json.dumps({"type": "FeatureCollection", "features": features}, separators=(",", ":"))
+        rings = [next(placed) for _ in range(1 + len(polygon.holes))]
+        step = 1 if shapely.LinearRing(rings[0]).is_ccw else -1  # north up mirrors the picture
+        coordinates = [ring[::step].tolist() for ring in rings]
+        fill = _hex(colors[polygon.label])
+        features.append(_feature("Polygon", coordinates, label=polygon.label, fill=fill))
+    return _geojson(features, ground)
+
+
+def _simplified(line: Points) -> Points:
+    import shapely
+
+    return shapely.get_coordinates(shapely.simplify(shapely.LineString(line), _DEVIATION))
+
+
+def _coordinates(lines: list[Points], ground: Ground | None) -> list[Points]:
+    """Each line's (x, y). All are placed at once, since GDAL sets its model up for each call."""
+    if not lines:
+        return []
+    points = _xy(np.concatenate(lines).astype(np.float64)).round(3)
+    ends = np.cumsum([len(line) for line in lines[:-1]], dtype=np.intp)
+    return np.split(ground.placed(points) if ground else points, ends)
+
+
+def _feature(kind: str, coordinates: list[Any], **properties: object) -> dict[str, Any]:
+    geometry = {"type": kind, "coordinates": coordinates}
+    return {"type": "Feature", "properties": properties, "geometry": geometry}
+
+
+def _geojson(features: list[dict[str, Any]], ground: Ground | None) -> str:
+    crs = {"crs": {"type": "name", "properties": {"name": ground.crs}}} if ground else {}
+    collection = {"type": "FeatureCollection", **crs, "features": features}
+    return json.dumps(collection, separators=(",", ":"), allow_nan=False)
 
 
 def _line_width(shape: tuple[int, ...]) -> float:
