@@ -10,6 +10,7 @@ from torch.nn import functional
 from pbfast.arrays import Array
 from pbfast.backends import devices
 from pbfast.extensions import require
+from pbfast.learned import hub
 from pbfast.learned.designs import FEATURE_STEP
 
 _FAMILY = "vit_*_dinov2*"
@@ -95,11 +96,5 @@ def _pretrained(name: str) -> Any:
     # The name may come from a file, and timm would take a prefix such as "hf-hub:" for an address.
     if name not in timm.list_pretrained(_FAMILY):
         raise ValueError(f"the weights name {name!r}, which is not one of timm's DINOv2 models")
-    try:
-        with torch.random.fork_rng([]):
-            return timm.create_model(name, pretrained=True, dynamic_img_size=True)
-    except (OSError, RuntimeError) as error:
-        raise OSError(
-            f"these weights need timm/{name} from huggingface.co, which cannot be reached. "
-            "Run once with a network, or copy that model's folder into ~/.cache/huggingface/hub"
-        ) from error
+    with torch.random.fork_rng([]):
+        return hub.fetched(name, dynamic_img_size=True)

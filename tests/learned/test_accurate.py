@@ -4,9 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-import timm
 import torch
-from huggingface_hub.errors import LocalEntryNotFoundError
 
 import pbfast
 from pbfast.learned import backbone
@@ -43,16 +41,6 @@ def test_fitting_can_start_from_it(disc, tmp_path):
     fitted, shipped = load_weights(tmp_path / "w"), load_weights("accurate")
     assert (fitted.backbone, fitted.views) == (shipped.backbone, shipped.views)
     assert (fitted.network.kernels["d1"] != shipped.network.kernels["d1"]).any()
-
-
-def test_without_a_network_the_message_says_what_to_do(monkeypatch):
-    def fail(*_, **__):
-        raise LocalEntryNotFoundError("no connection")
-
-    monkeypatch.setattr(timm, "create_model", fail)
-    monkeypatch.setattr(backbone, "_fastest", backbone._fastest.__wrapped__)
-    with pytest.raises(OSError, match=r"huggingface\.co.*cannot be reached.*copy"):
-        pbfast.pblite(np.eye(4), weights="accurate")
 
 
 def test_a_file_cannot_name_an_address_as_its_backbone():

@@ -8,6 +8,7 @@ import torch
 from torch import nn
 
 from pbfast.classify.models.networks import NETWORKS
+from pbfast.learned import hub
 
 DEFAULT = "vit_small_patch14_dinov2.lvd142m"
 
@@ -75,15 +76,14 @@ def network(name: str, classes: int, size: int, with_weights: bool) -> nn.Module
     if size % _patch_size(name):
         raise ValueError(f"{name} needs a size that is a multiple of {_patch_size(name)}")
     options: dict[str, Any] = {"img_size": size} if _config(name).fixed_input_size else {}
+    create: Any = hub.fetched if with_weights else timm.create_model
     try:
-        model: nn.Module = timm.create_model(name, with_weights, num_classes=classes, **options)
+        model: nn.Module = create(name, num_classes=classes, **options)
     except AssertionError as error:
         raise ValueError(f"{name} does not work at a size of {size}") from error
     except OSError as error:
-        raise OSError(
-            f"{name} could not be fetched from huggingface.co. Run once with a network, or train "
-            "from scratch: --model simple for split, fastnet for train"
-        ) from error
+        scratch = "Or train from scratch: --model simple for split, fastnet for train"
+        raise OSError(f"{error}. {scratch}") from error
     return model
 
 
