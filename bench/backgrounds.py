@@ -107,6 +107,7 @@ if __name__ == "__main__":
         if given.validation:
             data = for_choosing(data, name in BIASED)
         options = {"model": given.model, "epochs": given.epochs, "seeds": given.seeds}
+        options["second_runs"] = False  # only accuracies are compared
         runs = {m: given.out / f"{name}-{given.model}-{m}" for m in methods}
         for method, folder in runs.items():
             if not RunWriter(folder).is_finished():

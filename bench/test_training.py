@@ -61,7 +61,9 @@ def test_training(note, tmp_path, name):
         torch.randint(256, (COUNT, 32, 32, 3), dtype=torch.uint8), torch.arange(COUNT) % 10
     )
     data = Data(list("0123456789"), part, part[:2])
-    run = pbfast.train(name, data, tmp_path, recipe="paper", augment="always", epochs=EPOCHS)
+    run = pbfast.train(
+        name, data, tmp_path, recipe="paper", augment="always", epochs=EPOCHS, second_runs=False
+    )
     ours, plain = [row["seconds"] for row in run.metrics], list(plain_epochs(name, part))
     ours, plain = (COUNT / np.mean(seconds[1:]) for seconds in (ours, plain))
     met = targets.verdict(ours >= targets.TRAINING_SPEED * plain)

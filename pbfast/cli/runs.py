@@ -25,7 +25,7 @@ def predict(
 ) -> None:
     """Classify images, as CSV on standard output: path,label,confidence.
 
-    Example: pbfast predict runs/fastnet photos/ > labels.csv
+    Example: pbfast predict runs/mine photos/ > labels.csv
     """
     from pbfast.classify.runs import prediction
     from pbfast.classify.runs.run import open_run

@@ -29,21 +29,24 @@ Classes = Annotated[
 ]
 Limit = Annotated[int | None, Option(help="Use only about so many training and test images.")]
 Validation = Annotated[float, Option(help="Hold out this share of the training images.")]
+SecondRuns = Annotated[
+    bool, Option(help="From scratch on a small set: train again, to calibrate the confidences.")
+]
 Seed = Annotated[int, Option(help="Seeds the weights, the order and the augmentation.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace the run that is there.")]
 
 
 def train(
+    data: Annotated[Path, Option(help="Class folders, labelled scenes, or CIFAR-10's files.")],
     model: Annotated[
-        str,
+        str | None,
         Argument(
             help="fastnet, fastnet-wide, linear, vgg11, vgg19, vgg19-bn, resnet34, resnet50, "
             "resnext50, densenet121, mobilenet or simple; or a pretrained network of timm, such "
-            "as resnet18.a1_in1k."
+            "as resnet18.a1_in1k. By default, a pretrained DINOv2-small."
         ),
-    ],
-    data: Annotated[Path, Option(help="Class folders, labelled scenes, or CIFAR-10's files.")],
-    out: RunFolder,
+    ] = None,
+    out: RunFolder = Path("run"),
     recipe: Annotated[str, Option(help="fast, or paper for the study's.")] = "fast",
     augment: Annotated[str | None, Option(help="none, always or curriculum.")] = None,
     mirror: Mirror = None,
@@ -55,6 +58,7 @@ def train(
     classes: Classes = None,
     limit: Limit = None,
     validation: Validation = 0,
+    second_runs: SecondRuns = True,
     seed: Seed = 0,
     download: Annotated[bool, Option("--download", help="Fetch CIFAR-10 into --data.")] = False,
     device: options.Device = None,
@@ -63,13 +67,13 @@ def train(
 ) -> None:
     """Train a classifier. Run it again to go on with an interrupted run.
 
-    Example: pbfast train fastnet --data cifar10/ -o runs/fastnet
+    Example: pbfast train --data objects/ -o runs/mine
     """
     _run(pbfast.train, locals())
 
 
 def split(
-    out: RunFolder,
+    out: RunFolder = Path("run"),
     data: Annotated[
         Path | None,
         Option(help="Class folders with masks, or labelled scenes; by default generated."),
@@ -99,6 +103,7 @@ def split(
     ] = None,
     limit: Limit = None,
     validation: Validation = 0,
+    second_runs: SecondRuns = True,
     seed: Seed = 0,
     seeds: Annotated[int, Option(help="How many runs, for mean and deviation.")] = 1,
     device: options.Device = None,

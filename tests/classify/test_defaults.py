@@ -56,7 +56,7 @@ def test_a_change_is_used_only_if_it_keeps_the_class(names, colours, mirror, tin
 
 def test_mirror_images_are_learned_as_two_classes_and_the_decision_is_told(tmp_path, capsys):
     data = Data(["b", "d"], glyphs("bd"), glyphs("bd", count=8))
-    run = pbfast.train("simple", data, tmp_path, epochs=15)
+    run = pbfast.train("simple", data, tmp_path, epochs=15, second_runs=False)
     assert "Mirroring: off, as it confuses classes" in capsys.readouterr().err
     assert (run.summary["test_accuracy"], run.settings.mirror) == (100, False)
     assert list(augmentation.examples(data.train.images, run.settings)) == ["Original", "Shift"]
@@ -77,7 +77,7 @@ def test_the_switches_decide_what_the_network_sees(tmp_path, command, mirror):
     images[:, :, :16] = 150  # normalised, the left is 1 and the right -1
     subset = Subset(images, torch.arange(40) % 2, torch.full_like(images[..., :1], 255))
     options = {"model": Watching(3, 2), "data": Data(["a", "b"], subset, subset), "out": tmp_path}
-    options |= {"epochs": 2, "mirror": mirror, "tint": tint}
+    options |= {"epochs": 2, "mirror": mirror, "tint": tint, "second_runs": False}
     if command == "split":
         pbfast.split(**options)
     else:
@@ -125,3 +125,42 @@ def test_a_sure_run_says_so_and_wrong_validation_labels_make_it_unsure(
     run = pbfast.train("simple", Data(["o", "x"], subset, subset, noisy), tmp_path, epochs=12)
     found = pbfast.predict(run, list(subset.images.numpy()))
     assert np.mean([one.confidence for one in found]) == pytest.approx(0.75, abs=0.03)
+
+
+def noisy_blobs(count, seed):
+    """Two classes that overlap, in noise that a network can learn by heart."""
+    rng = np.random.default_rng(seed)
+    labels = np.arange(count) % 2
+    brightness = rng.normal(110 + 20 * labels, 16)[:, None, None, None]
+    images = (brightness + rng.normal(0, 30, (count, 32, 32, 1))).clip(0, 255).astype(np.uint8)
+    return Subset(torch.tensor(images), torch.tensor(labels))
+
+
+def test_second_runs_make_an_overfitted_network_honest_and_change_no_weight(tmp_path):
+    data = Data(["dark", "bright"], noisy_blobs(200, 0), noisy_blobs(1000, 1))
+    network = torch.nn.Sequential(torch.nn.Flatten(), torch.nn.Linear(1024, 2))
+    options = {"recipe": "paper", "augment": "none", "epochs": 12, "batch_size": 25, "lr": 0.004}
+    plain, calibrated = (
+        pbfast.train(network, data, tmp_path / str(on), second_runs=on, **options).summary
+        for on in (False, True)
+    )
+    assert plain["weights_sha256"] == calibrated["weights_sha256"]
+    assert plain["test_confidence"] > plain["test_accuracy"] + 12
+    assert calibrated["test_confidence"] == pytest.approx(plain["test_accuracy"], abs=6)
+
+
+def test_a_large_set_is_calibrated_without_a_second_run(tmp_path, monkeypatch):
+    monkeypatch.delattr(calibration, "cross_validated")
+    data = Data(["dark", "bright"], noisy_blobs(5002, 0), noisy_blobs(1000, 1))
+    network = torch.nn.Sequential(torch.nn.AvgPool2d(16), torch.nn.Flatten(), torch.nn.Linear(4, 2))
+    summary = pbfast.train(network, data, tmp_path, epochs=3, augment="none", lr=0.05).summary
+    assert summary["test_confidence"] == pytest.approx(summary["test_accuracy"], abs=4)
+
+
+@given(rngs, st.integers(2, 6), st.integers(10, 60))
+def test_each_image_is_in_one_fold_and_each_class_is_spread_evenly(rng, classes, count):
+    labels = torch.tensor(rng.integers(classes, size=count))
+    folds = torch.stack(list(calibration.folds(labels, 5)))
+    assert (folds.sum(0) == 1).all()
+    for label in labels.unique():
+        assert folds[:, labels == label].sum(1).max() <= -(-(labels == label).sum() // 5)

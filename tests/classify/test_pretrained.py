@@ -3,6 +3,7 @@
 import copy
 import json
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import onnxruntime
@@ -17,7 +18,7 @@ from pbfast.classify.data import pictures, to_float
 from pbfast.classify.data.sources import read_data
 from pbfast.classify.models import pretrained
 from pbfast.classify.models.classifier import Classifier
-from pbfast.classify.training import probe
+from pbfast.classify.training import calibration, probe, summary
 from pbfast.exporting.models import of_classifier
 
 VIT, RESNET = "test_vit.r160_in1k", "test_resnet.r160_in1k"
@@ -28,7 +29,7 @@ def hub(monkeypatch):
     """The weights that were fetched, by name."""
     create, fetched = timm.create_model, {}
 
-    def fetch(name, with_weights, **options):
+    def fetch(name, with_weights=False, **options):
         if "dinov2" in name:
             options |= {"depth": 2, "embed_dim": 24, "init_values": 1}
         network = create(name, False, **options)
@@ -103,6 +104,40 @@ def test_the_probe_is_scikit_learns_logistic_regression(trained):
     want = LogisticRegression(C=0.1, tol=1e-8).fit(features, labels).predict_proba(features)
     got = classifier.network(features).softmax(1).detach()
     np.testing.assert_allclose(got, want, atol=0.005)
+
+
+def test_the_probe_is_calibrated_on_images_that_it_has_not_seen(trained):
+    """With more features than images it fits them all, though little tells the classes apart."""
+    settings = replace(trained.settings, model="custom", pretrained=True, mirror=False)
+    labels = torch.arange(2200) % 2
+
+    def overconfidence():
+        features = torch.randn(2200, 400)
+        features[:, :8] += 0.7 * labels[:, None]
+        classifier = Classifier(settings, nn.Linear(400, 2))
+        share = probe.fit(classifier, labels[:120], lambda rows: classifier.network(features[rows]))
+        seen, new = classifier.network(features).detach().split([120, 2080])
+        accuracy = (new.argmax(1) == labels[120:]).float().mean()
+        temperatures = 1, share * calibration.spread(seen)
+        return [(new / t).softmax(1).amax(1).mean() - accuracy for t in temperatures]
+
+    plain, calibrated = np.mean([overconfidence() for _ in range(16)], 0)  # 120 images are few
+    assert abs(calibrated) < 0.04 < plain
+
+
+def test_train_needs_no_name_and_keeps_its_calibration_when_resumed(
+    hub, shapes_folder, tmp_path, monkeypatch
+):
+    start = partial(pbfast.train, None, shapes_folder, size=42, epochs=2)
+    whole = start(tmp_path / "whole")
+    assert (whole.settings.model, whole.settings.pretrained) == (pretrained.DEFAULT, True)
+    assert whole.settings.lr == pytest.approx(3e-5 * 2 / 64)  # it has only two steps
+    with monkeypatch.context() as patch:
+        patch.delattr(summary, "finish")
+        with pytest.raises(AttributeError):
+            start(tmp_path / "stopped")
+    monkeypatch.setattr(probe, "fit", lambda *_: pytest.fail("the probe is fitted again"))
+    assert start(tmp_path / "stopped").summary["temperature"] == whole.summary["temperature"]
 
 
 def test_a_users_trained_module_is_recognised_and_tuned_gently(trained, shapes_folder, tmp_path):

@@ -2,9 +2,13 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.stats import binomtest
 from sklearn.metrics import balanced_accuracy_score, recall_score
 
 import pbfast
+from pbfast.classify.runs import tables
 from pbfast.figures import heat, learning
 
 
@@ -39,6 +43,39 @@ def test_the_kept_mistakes_are_the_most_confident(run, data):
     wrong = sorted(confidences[predicted != data.test.labels].tolist(), reverse=True)
     assert wrong
     assert run.samples["mistake_confidences"].tolist() == pytest.approx(wrong[:18])
+
+
+@given(st.integers(1, 500), st.floats(0, 1))
+def test_an_interval_is_scipys(count, share):
+    right = round(share * count)
+    want = binomtest(right, count).proportion_ci(method="wilson")
+    got = tables.interval([100 * right / count], [count]).strip("()").split(" to ")
+    assert list(map(float, got)) == pytest.approx([100 * want.low, 100 * want.high], abs=0.06)
+
+
+def test_the_interval_of_a_balanced_accuracy_mostly_holds_the_true_one():
+    rng, counts, truth = np.random.default_rng(0), np.array([200, 30, 12]), [0.9, 0.7, 0.5]
+    trials = 100 * rng.binomial(counts, truth, (500, 3)) / counts
+    bounds = np.float32([tables.interval(x, counts).strip("()").split(" to ") for x in trials])
+    assert np.mean((bounds[:, 0] < 70) & (bounds[:, 1] > 70)) == pytest.approx(0.95, abs=0.025)
+
+
+def test_every_accuracy_has_an_interval(run):
+    headings, _, cells = (line.split("|") for line in tables.table({"a": run}).splitlines())
+    with_interval = [
+        h.split(",")[0].strip() for h, c in zip(headings, cells, strict=True) if " to " in c
+    ]
+    assert len(with_interval) == 7
+    assert {"Train", "Validation", "Test", "Balanced", "Swapped backgrounds"} < set(with_interval)
+
+
+def test_the_report_names_the_files_of_mistakes_as_text(own_shapes, tmp_path):
+    wrong = own_shapes / "test/images/bar/$a$|<b>.png"
+    (own_shapes / "test/images/disc/2.png").rename(wrong)
+    run = pbfast.train("simple", own_shapes, tmp_path / "run", epochs=15, second_runs=False)
+    page = pbfast.report(run, tmp_path / "report").read_text()
+    (row,) = (line for line in page.splitlines() if "/test/images/" in line)
+    assert row.startswith(f"| {tables.escaped(str(wrong))} | bar  | disc ")
 
 
 def test_curves_show_validation_and_name_each_phase(run):

@@ -11,6 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import pbfast
+from pbfast.classify.data import Data, pictures
 from pbfast.classify.runs import run_files
 from pbfast.classify.training import recipes, train_and_split
 from pbfast.training import checkpoints
@@ -141,6 +142,31 @@ def test_a_deep_run_takes_its_own_numbers_in_any_dtype_and_refuses_other_ranges(
         with pytest.raises(ValueError, match="another range of values"):
             pbfast.predict(folder, np.full((32, 32), 250, np.uint8))
     for other in (counts * 8, counts // 16, counts / counts.max()):
+        with pytest.raises(ValueError, match="another range of values"):
+            pbfast.predict(run, other)
+
+
+def test_a_hot_pixel_or_an_empty_frame_is_no_other_range(tmp_path):
+    rng = np.random.default_rng(0)
+
+    def frame(rows):
+        counts = rng.normal(200, 15, (64, 64, 1))
+        counts[20 : 20 + rows, 16:48] += 2000
+        return counts.astype(np.uint16)
+
+    examples = [
+        pictures.Example(pictures.resized(frame(4 + i % 2 * 20), 32), i % 2) for i in range(24)
+    ]
+    data = Data(["thin", "thick"], *pictures.subsets(examples, examples))
+    run = pbfast.train("simple", data, tmp_path, epochs=8, second_runs=False)
+    clean, empty = frame(4), frame(0)
+    hot, hot_and_empty = clean.copy(), empty.copy()
+    hot[5, 5] = hot_and_empty[5, 5] = 65535
+    for one, other in ((clean, hot), (clean, hot.astype("f4")), (empty, hot_and_empty)):
+        first, second = pbfast.predict(run, [one, other])
+        assert second.label == first.label
+        assert second.confidence == pytest.approx(first.confidence, abs=0.01)
+    for other in (clean * 16, clean // 16):
         with pytest.raises(ValueError, match="another range of values"):
             pbfast.predict(run, other)
 

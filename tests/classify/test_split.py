@@ -15,7 +15,13 @@ def test_the_default_ignores_a_background_that_fools_standard_training(tmp_path,
     data = pbfast.infrared(300, 150)
     standard, default = (
         pbfast.split(
-            data, tmp_path / str(i), epochs=30, batch_size=32, device=device, **options
+            data,
+            tmp_path / str(i),
+            epochs=30,
+            batch_size=32,
+            device=device,
+            second_runs=False,
+            **options,
         ).summary
         for i, options in enumerate([{"method": "standard"}, {}])
     )
@@ -53,7 +59,13 @@ def test_each_step_trains_its_own_layers(shapes_folder, tmp_path, monkeypatch, m
     network = own_network()
     before = network.conv.weight.clone()
     run = pbfast.split(
-        shapes_folder, tmp_path, model=network, layer="norm", method=method, epochs=10
+        shapes_folder,
+        tmp_path,
+        model=network,
+        layer="norm",
+        method=method,
+        epochs=10,
+        second_runs=False,
     )
     assert [row["phase"] for row in run.metrics] == ["primary"] * 3 + ["match"] * 5 + ["tune"] * 2
     assert changed(of("primary", "primary"), of("match", "secondary")) == {"conv", "norm"}

@@ -10,7 +10,7 @@ from torch import nn
 
 import pbfast
 from pbfast.classify.data.sources import read_data
-from pbfast.classify.training import recipes
+from pbfast.classify.training import determinism, recipes
 
 
 def weights(run):
@@ -19,7 +19,7 @@ def weights(run):
 
 def test_a_run_learns_and_holds_its_record(trained):
     names = {"settings.json", "metrics.csv", "summary.json", "weights.safetensors"}
-    names.add("samples.safetensors")
+    names |= {"samples.safetensors", ".pbfast.lock"}
     assert {path.name for path in trained.path.iterdir()} == names
     summary = json.loads((trained.path / "summary.json").read_text())
     assert (summary["train_accuracy"], summary["test_accuracy"]) == (100, 100)
@@ -33,7 +33,14 @@ def test_both_recipes_learn_even_with_one_image_over(
     shapes_folder, tmp_path, device, model, recipe
 ):
     run = pbfast.train(
-        model, shapes_folder, tmp_path, recipe=recipe, epochs=8, batch_size=31, device=device
+        model,
+        shapes_folder,
+        tmp_path,
+        recipe=recipe,
+        epochs=8,
+        batch_size=31,
+        device=device,
+        second_runs=False,
     )
     assert run.summary["test_accuracy"] == 100
 
@@ -86,7 +93,9 @@ def test_a_run_that_is_stopped_again_and_again_comes_to_the_same_result(
     shapes_folder, tmp_path, monkeypatch, device, name
 ):
     data = read_data(shapes_folder, size=32, masks=True).subsampled(8, 0)
-    start = partial(STARTS[name], data=data, epochs=8, batch_size=4, device=device)
+    start = partial(
+        STARTS[name], data=data, epochs=8, batch_size=4, device=device, second_runs=False
+    )
     state = torch.get_rng_state()
     whole = start(out=tmp_path / "whole")
     assert torch.equal(state, torch.get_rng_state())
@@ -119,6 +128,43 @@ def test_the_test_images_have_no_say_in_the_weights(shapes_folder, tmp_path):
         pbfast.train("fastnet", d, tmp_path / str(id(d)), epochs=2) for d in (data, other)
     )
     torch.testing.assert_close(weights(first), weights(second), rtol=0, atol=0)
+    assert first.summary["temperature"] == second.summary["temperature"]
+
+
+def test_a_folder_in_use_is_refused_and_its_run_goes_on(shapes_folder, tmp_path, monkeypatch):
+    train = partial(pbfast.train, "simple", shapes_folder, tmp_path, epochs=1, second_runs=False)
+    step, errors = recipes.Optimiser.step, []
+
+    def intruding(*arguments):
+        for options in ({}, {"seed": 1, "overwrite": True}):
+            with pytest.raises(ValueError, match="another run is using") as error:
+                train(**options)
+            errors.append(error)
+        step(*arguments)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(recipes.Optimiser, "step", intruding)
+        assert (train().settings.seed, len(errors)) == (0, 2)
+    assert train(seed=1, overwrite=True).settings.seed == 1
+
+
+def test_only_attention_runs_under_deterministic_algorithms():
+    seen = {}
+
+    def note(name, *_):
+        seen[name] = torch.are_deterministic_algorithms_enabled()
+
+    x = torch.randn(1, 1, 4, 8, requires_grad=True)
+    inner = 2 * x
+    attended = nn.functional.scaled_dot_product_attention(inner, inner, inner)
+    loss = attended.square().sum()
+    (want,) = torch.autograd.grad(loss, x, retain_graph=True)
+    for name, node in {"after": loss, "attention": attended, "before": inner}.items():
+        node.grad_fn.register_hook(partial(note, name))
+    determinism.backward(loss)
+    assert seen == {"after": False, "attention": True, "before": False}
+    assert not torch.are_deterministic_algorithms_enabled()
+    torch.testing.assert_close(x.grad, want)
 
 
 def test_nothing_is_overwritten_silently(shapes_folder, tmp_path):
@@ -160,7 +206,8 @@ torch.manual_seed(0)
 network = torch.nn.Sequential(torch.nn.Flatten(), torch.nn.Linear(4800, 2))
 data, out, options = *sys.argv[1:], {"device": "cpu", "batch_size": 11, "epochs": 3}
 pbfast.train(network, data, out + "/linear", augment="none", lr=1e-4, **options)
-run = pbfast.split(data, out + "/split", model="simple", method="split-frozen", seeds=2, **options)
+run = pbfast.split(data, out + "/split", model="simple", method="split-frozen", seeds=2,
+                   second_runs=False, **options)
 print(f"seeds: {len(run.seeds)}", flush=True)
 """
 
@@ -180,4 +227,5 @@ def test_two_processes_train_as_one(shapes_folder, tmp_path, monkeypatch):
     one, two = (pbfast.open_run(tmp_path / name / "linear") for name in ("one", "two"))
     losses = [[row["train_loss"] for row in run.metrics] for run in (one, two)]
     assert losses[0] == pytest.approx(losses[1], abs=2e-3)
+    assert one.summary["temperature"] == pytest.approx(two.summary["temperature"], rel=0.1)
     assert losses[0][0] - losses[0][2] > 0.05

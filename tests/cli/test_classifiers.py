@@ -53,7 +53,7 @@ def test_split_without_data_leaves_examples_for_gradcam(run, tmp_path):
     [
         ("train alexnet --data . -o run", "'fastnet'"),
         ("train fastnet --data absent -o run", "--download"),
-        ("train fastnet --data . -o run", "train/<class>/*"),
+        ("train fastnet --data . -o run", "<class>/*"),
         ("train fastnet --data . -o run --device cuda:99", "not available"),
         ("predict . a.png", "not a run of pbfast"),
         ("gradcam run a.png -o out", "--images"),

@@ -15,7 +15,11 @@ import pbfast
 from pbfast import cli
 
 ROOT = Path(__file__).parents[2]
-SHORTER = {"train": "--epochs 1", "split": "--epochs 3 --limit 12", "fit": "--steps 1"}
+SHORTER = {
+    "train": "--epochs 1 --no-second-runs",
+    "split": "--epochs 3 --limit 12 --no-second-runs",
+    "fit": "--steps 1",
+}
 
 
 def commands(page):

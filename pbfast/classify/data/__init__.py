@@ -3,7 +3,9 @@
 from dataclasses import dataclass, replace
 from hashlib import sha256
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from pbfast import checks
@@ -18,17 +20,20 @@ class Subset:
     images: Tensor  # (N, size, size, 1 or 3): uint8, or float32 with 16 bits scaled to [0, 1]
     labels: Tensor  # (N,) int64
     masks: Tensor | None = None  # (N, size, size, 1) uint8: 255 on the object
+    paths: NDArray[np.object_] | None = None  # (N,): each image's file, as a string
 
     def __len__(self) -> int:
         return len(self.labels)
 
     def __getitem__(self, indices: Tensor | slice) -> "Subset":
         masks = None if self.masks is None else self.masks[indices]
-        return Subset(self.images[indices], self.labels[indices], masks)
+        rows = indices.cpu().numpy() if isinstance(indices, Tensor) else indices
+        paths = None if self.paths is None else self.paths[rows]
+        return Subset(self.images[indices], self.labels[indices], masks, paths)
 
     def to(self, device: torch.device) -> "Subset":
         masks = None if self.masks is None else self.masks.to(device)
-        return Subset(self.images.to(device), self.labels.to(device), masks)
+        return Subset(self.images.to(device), self.labels.to(device), masks, self.paths)
 
     def has_background(self) -> Tensor:
         """(N,) bool. An image that came without a mask is all object."""

@@ -33,7 +33,10 @@ def cropped(
     labels = {name: label for label, name in enumerate(classes)}
     by_split: dict[str | None, list[list[Example]]] = {}
     for scene, crops in scene_crops:
-        examples = [Example(image, labels[x], mask) for image, x, mask in crops if x in labels]
+        path = str(scene.image)
+        examples = [
+            Example(x.image, labels[x.name], x.mask, path) for x in crops if x.name in labels
+        ]
         by_split.setdefault(scene.split, []).append(examples)
         unknown = (f"{x.name} of {scene.image}" for x in crops if x.name not in labels)
         left_out.add("objects of classes that training lacks", unknown)

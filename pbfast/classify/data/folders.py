@@ -48,7 +48,7 @@ def read(
         pixels, mask = reading.pixels(scene.image, name=str(scene.image)), None
         if parts := [one.shape for one in scene.objects(pixels, left_out) if not one.void]:
             mask = pictures.resized_mask(shapes.joined(pixels.shape[:2], parts).whole(), size)
-        return Example(pictures.resized(pixels, size), labels[scene.name], mask)
+        return Example(pictures.resized(pixels, size), labels[scene.name], mask, str(scene.image))
 
     by_split = {}
     for split in dict.fromkeys(scene.split for scene in scenes):

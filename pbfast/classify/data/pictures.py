@@ -23,6 +23,7 @@ class Example(NamedTuple):
     image: Picture
     label: int
     mask: Picture | None = None
+    path: str | None = None
 
 
 def resized(pixels: Picture, size: int, keep_shape: bool = True) -> Picture:
@@ -89,12 +90,13 @@ def subsets(*lists: Sequence[Example]) -> list[Subset]:
     channels = max(example.image.shape[2] for examples in lists for example in examples)
 
     def subset(examples: Sequence[Example]) -> Subset:
-        images, labels, masks = zip(*examples, strict=True)
+        images, labels, masks, paths = zip(*examples, strict=True)
         stacked_masks = None
         if any(mask is not None for mask in masks):
             whole = np.full((*images[0].shape[:2], 1), 255, np.uint8)
             stacked_masks = stacked([whole if mask is None else mask for mask in masks], 1)
-        return Subset(stacked(images, channels), torch.tensor(labels), stacked_masks)
+        named = np.array(paths, object) if any(paths) else None
+        return Subset(stacked(images, channels), torch.tensor(labels), stacked_masks, named)
 
     return [subset(examples) for examples in lists]
 

@@ -30,6 +30,7 @@ class Classifier(nn.Module):
     mean: Tensor
     std: Tensor
     peak_range: list[float] | None = None  # the lowest and highest peak of a training image
+    usual_median = 0.0  # of a training image, which is near its background
     temperature = 1.0  # divides the logits, so that confidences are calibrated
 
     def __init__(

@@ -1,12 +1,12 @@
 """The report on one or more runs: a page with the table and the figures."""
 
+import json
 import os
 import re
 from collections.abc import Iterator, Sequence
+from itertools import zip_longest
 from pathlib import Path
 from urllib.parse import quote
-
-from torch import Tensor
 
 from pbfast import checks
 from pbfast.batch import jobs, stamps
@@ -31,8 +31,14 @@ def report(
     checks.one_of(format, FORMATS, "format")
     named = named_runs(runs)
     names = jobs.Names(Path(out), [])
-    paragraphs = ["# Report", tables.table(named), "## Test accuracy by class, %"]
-    paragraphs += [tables.by_class(named), "## Figures"]
+    paragraphs = ["# Report", tables.table(named), "In brackets are 95% confidence intervals."]
+    paragraphs += ["## Test accuracy by class, %", tables.by_class(named)]
+    for name, run in named.items():
+        if mistakes := _mistakes(run):
+            rows = [["File", "True", "Predicted", "Confidence"], *mistakes]
+            table = tables.markdown([[*map(tables.escaped, row)] for row in rows])
+            paragraphs += [f"## Worst mistakes of {tables.escaped(name)}", table]
+    paragraphs.append("## Figures")
     embedded = "" if format == "pdf" else "!"  # Markdown can only link to a PDF
     for name, figure in _figures(named):
         path = names.file(re.sub(r"[/\\]", "-", name), f".{format}")
@@ -54,8 +60,13 @@ def _figures(runs: dict[str, Run]) -> Iterator[tuple[str, Sheet]]:
         classes = run.settings.classes
         matrices = {subset: run.summary[f"{subset}_confusion"] for subset in ("train", "test")}
         yield f"{name}-confusion", learning.confusions(name, classes, matrices)
-        if run.samples and len(run.samples["mistake_images"]):
-            yield f"{name}-mistakes", _mistakes(run.samples, classes)
+        captions = [
+            f"{Path(file).name}\nTrue: {label}\nPredicted: {predicted} {confidence}".lstrip()
+            for file, label, predicted, confidence in _mistakes(run)
+        ]
+        if run.samples and captions:
+            images = run.samples["mistake_images"].numpy()
+            yield f"{name}-mistakes", learning.mistakes(images, captions)
 
     augmented = {}
     for run in runs.values():
@@ -74,10 +85,15 @@ def _figures(runs: dict[str, Run]) -> Iterator[tuple[str, Sheet]]:
         yield f"{settings.model}-network", drawn
 
 
-def _mistakes(samples: dict[str, Tensor], classes: list[str]) -> Sheet:
+def _mistakes(run: Run) -> list[list[str]]:
+    """Each one's file, if that is known, its class, the predicted one, and the confidence."""
+    samples, classes = run.samples, run.settings.classes
+    if not samples:
+        return []
+    stored_paths = samples.get("mistake_paths")  # JSON; runs of release 0.4.0 have none
+    paths = [] if stored_paths is None else json.loads(bytes(stored_paths.tolist()))
     columns = (samples[f"mistake_{name}"] for name in ("labels", "predictions", "confidences"))
-    captions = [
-        f"True: {classes[label]}\nPredicted: {classes[predicted]} {confidence:.0%}"
-        for label, predicted, confidence in zip(*columns, strict=True)
+    return [
+        [path or "", classes[label], classes[predicted], f"{confidence:.0%}"]
+        for path, label, predicted, confidence in zip_longest(paths, *columns)
     ]
-    return learning.mistakes(samples["mistake_images"].numpy(), captions)

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from filelock import FileLock, Timeout
 from torch import Tensor, nn
 
 from pbfast import files
@@ -63,6 +64,7 @@ class Run:
             cause = " ".join(str(error).split())
             raise ValueError(f"{path} does not hold this network: {cause}") from error
         classifier.peak_range = first.summary.get("peak_range")
+        classifier.usual_median = first.summary.get("usual_median", 0.0)
         classifier.temperature = first.summary.get("temperature", 1.0)
         return classifier.on(devices.checked(device)).eval()
 
@@ -113,6 +115,11 @@ class RunWriter:
     path: Path
     overwrite: bool = False
 
+    @cached_property
+    def lock(self) -> FileLock:
+        """The system frees it when its process ends, however that happens."""
+        return FileLock(self.path / run_files.LOCK, blocking=False)
+
     def is_finished(self) -> bool:
         return (self.path / run_files.SUMMARY).exists()
 
@@ -120,12 +127,21 @@ class RunWriter:
         """Raises what can be refused before the data is read."""
         if self.path.exists() and not self.path.is_dir():
             raise ValueError(f"{self.path} is a file; a run needs a folder")
+        if (self.path / run_files.LOCK).exists():
+            self.claim()
         if any((self.path / name).exists() for name in run_files.ALL):
             run_files.read_settings(self.path)  # or else those files are the user's
         if self.is_finished() and not self.overwrite:
             raise ValueError(
                 f"{self.path} is a finished run; name another folder, or add --overwrite"
             )
+
+    def claim(self) -> None:
+        """Keeps other runs out until `lock` is released."""
+        try:
+            self.lock.acquire()
+        except Timeout:
+            raise ValueError(f"another run is using {self.path}; name another folder") from None
 
     def begin(self, settings: RunSettings) -> None:
         if (self.path / run_files.SETTINGS).exists():

@@ -28,13 +28,14 @@ WEIGHTS = "weights.safetensors"
 SAMPLES = "samples.safetensors"
 SUMMARY = "summary.json"
 CHECKPOINT = "checkpoint.pt"
+LOCK = ".pbfast.lock"
 ALL = SUMMARY, CHECKPOINT, WEIGHTS, SAMPLES, METRICS, SETTINGS  # in the order of removal
 
 Row = dict[str, Any]
 
 _METRICS = "epoch", "phase", "train_loss", "train_accuracy", "test_loss", "test_accuracy"
 _MEASURES = "parameters", "train_accuracy", "test_accuracy", "train_seconds", "inference_ms"
-_NUMERIC_ENDINGS = "_accuracy", "_std", "_in_mask", "_mask_area"
+_NUMERIC_ENDINGS = "_accuracy", "_std", "_in_mask", "_mask_area", "_median", "_confidence"
 
 
 def read_settings(folder: Path) -> RunSettings:

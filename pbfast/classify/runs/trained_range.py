@@ -3,8 +3,9 @@
 An image's peak is its largest absolute value, at the network's size and scaled as stored.
 """
 
-from collections.abc import Callable
 from functools import partial
+from math import ceil
+from typing import Any
 
 import numpy as np
 import torch
@@ -17,14 +18,20 @@ from pbfast.image import reading
 
 _MARGIN = 3  # the factor by which a peak may lie outside those of training; 14 bits to 12 is 4
 _DEVIATIONS = 30  # above the mean: the highest peak, for a run that did not record its peaks
+_HOT_SHARE = 0.001  # of the pixels, at most
+_MEDIANS = 200  # images
 _SIXTEEN_BITS = 65535
 
 
-def peak_range(stored: Tensor) -> list[float]:
-    """The lowest and the highest peak among stored images."""
+def measured(stored: Tensor) -> dict[str, Any]:
+    """For the summary: the lowest and highest peak of an image, and the usual image's median."""
     peaks = torch.maximum(stored.amax((1, 2, 3)), stored.amin((1, 2, 3)).abs())
+    medians = stored[:: ceil(len(stored) / _MEDIANS)].flatten(1).median(1).values
     scale = 255 if stored.dtype == torch.uint8 else 1
-    return [float(peaks.min()) / scale, float(peaks.max()) / scale]
+    return {
+        "peak_range": [float(peaks.min()) / scale, float(peaks.max()) / scale],
+        "usual_median": float(medians.median()) / scale,
+    }
 
 
 def as_input(pixels: Picture, classifier: Classifier, name: str = "the image") -> Picture:
@@ -35,28 +42,35 @@ def as_input(pixels: Picture, classifier: Classifier, name: str = "the image") -
         return resized(pixels)
     if settings.eight_bit:
         # One picture is the same in 0-1, 0-255 or 0-65535, but 12 bits in 16 would be near black.
-        white = reading.full_scale(pixels, name)
-        readings = [resized(pixels / white)]
-        if white != _SIXTEEN_BITS:
-            return readings[0]
+        whites = [reading.full_scale(pixels, name)]
+        if whites != [_SIXTEEN_BITS]:
+            return resized(pixels / whites[0])
+    elif pixels.dtype.kind in "bf":  # as its dtype says; or else as the same numbers in another
+        whites = [1, _SIXTEEN_BITS]
     else:
-        readings = _readings(pixels, resized)
+        whites = [255 if pixels.dtype == np.uint8 else _SIXTEEN_BITS, 1]
     if settings.normalise != "dataset":  # each image has its own mean and deviation
-        return readings[0]
+        return resized(pixels / whites[0])
     estimate = float((classifier.mean.abs() + _DEVIATIONS * classifier.std).max())
     lowest, highest = classifier.peak_range or (0, estimate)
-    for candidate in readings:
-        peak = np.abs(candidate).max() / (255 if candidate.dtype == np.uint8 else 1)
-        if peak == 0 or lowest / _MARGIN <= peak <= highest * _MARGIN:
-            return candidate
+    for white in whites:
+        values = pixels / white
+        if np.abs(square := resized(values)).max() > highest * _MARGIN:
+            square = resized(_without_hot_pixels(values, highest * _MARGIN))
+        peak = np.abs(square).max()
+        # An empty frame has a low peak, but is no darker than the background of the others.
+        is_empty = peak == 0 or 0 < classifier.usual_median / _MARGIN <= np.median(square)
+        if peak <= highest * _MARGIN and (peak >= lowest / _MARGIN or is_empty):
+            return square
     raise ValueError(
         f"{name} has another range of values ({pixels.min():g} to {pixels.max():g}, "
         f"as {pixels.dtype}) than the run's training images; scale it as they were scaled"
     )
 
 
-def _readings(pixels: Picture, resized: Callable[[Picture], Picture]) -> list[Picture]:
-    """As its dtype says; and as the same numbers, had they been floats, or 16-bit integers."""
-    numbers = resized(pixels.astype(np.float32))
-    other = numbers / _SIXTEEN_BITS if pixels.dtype.kind == "f" else numbers
-    return [resized(pixels), other]
+def _without_hot_pixels(values: Picture, limit: float) -> Picture:
+    """The median takes the place of a few pixels beyond the limit. Many are left as they are."""
+    is_hot = (np.abs(values) > limit).any(2, keepdims=True)
+    if is_hot.sum() > ceil(_HOT_SHARE * is_hot.size):
+        return values
+    return np.where(is_hot, np.median(values, (0, 1)), values)

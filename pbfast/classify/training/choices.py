@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
+from math import ceil
 
 import torch
 from torch import nn
@@ -12,11 +13,12 @@ from pbfast.classify.data import Data, Subset
 from pbfast.classify.models import pretrained
 from pbfast.classify.models.networks import NETWORKS
 from pbfast.classify.runs.run_settings import CUSTOM_MODEL, MAX_SEEDS, NORMALISATIONS, RunSettings
-from pbfast.classify.training import augmentation, backgrounds
+from pbfast.classify.training import augmentation, backgrounds, recipes
 from pbfast.classify.training.invariance import Decision, Judge
 from pbfast.classify.training.methods import WITH_PRIMARY
 
 _EPOCHS = {"fastnet": 8, "fastnet-wide": 16}  # of the fast recipe; 30 for the other networks
+_SHORT_TUNING = 64  # steps
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,7 @@ class Choices:
     seed: int
     mirror: bool | None
     tint: bool | None
+    second_runs: bool
     recipe: str = "fast"
     augment: str = "always"
     method: str | None = None  # this and the rest are for `split`
@@ -68,13 +71,14 @@ class Choices:
         )
         mirroring, tinting = self._mirroring_and_tinting(data.train, normalise)
         batch_size = self.batch_size or self._default_batch_size(count)
+        epochs = self.epochs or self._default_epochs(count, batch_size)
         settings = RunSettings(
             model=self.model if isinstance(self.model, str) else CUSTOM_MODEL,
             recipe=self.recipe,
             augment=self.augment,
-            epochs=self.epochs or self._default_epochs(count, batch_size),
+            epochs=epochs,
             batch_size=batch_size,
-            lr=self.lr,
+            lr=self.lr or self._lower_lr(epochs * ceil(count / batch_size)),
             seed=self.seed,
             size=size,
             channels=channels,
@@ -114,6 +118,12 @@ class Choices:
         if self.recipe == "paper":
             return 50
         return min(max(500 * batch_size // image_count, _EPOCHS.get(str(self.model), 30)), 60)
+
+    def _lower_lr(self, steps: int) -> float | None:
+        """Adam's first steps are mostly noise, which a short tuning has no time to undo."""
+        if self.is_pretrained and not self.method and steps < _SHORT_TUNING:
+            return recipes.TUNING_LR * steps / _SHORT_TUNING
+        return None
 
     def _mirroring_and_tinting(self, train: Subset, normalise: str) -> tuple[Decision, Decision]:
         @cache

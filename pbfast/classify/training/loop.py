@@ -23,6 +23,7 @@ from pbfast.classify.models.classifier import Classifier, accuracy, autocast
 from pbfast.classify.runs import run_files
 from pbfast.classify.runs.run_files import Row
 from pbfast.classify.runs.run_settings import RunSettings
+from pbfast.classify.training import determinism
 from pbfast.classify.training.distributed import World
 from pbfast.classify.training.recipes import Optimiser
 from pbfast.training import checkpoints
@@ -39,7 +40,7 @@ class Phase:
     make_optimiser: Callable[[], Optimiser]  # it also freezes any layers
     loss: Callable[[Tensor, int], tuple[Tensor, Tensor]]  # (indices, epoch) -> (loss, logits)
     masked: bool  # whether the classifier is evaluated on masked images
-    on_start: Callable[[], object]  # not called when the phase is resumed
+    on_start: Callable[[], float | None]  # not called again on resuming; see `probe.fit`
     find_unused_parameters: bool  # as for DDP
 
 
@@ -61,21 +62,26 @@ class Loop:
     networks: nn.Module  # holds every network that the phases use
     data: Data
     settings: RunSettings
-    folder: Path
+    folder: Path | None  # without one, nothing is evaluated or saved
     world: World
     rows: list[Row] = field(default_factory=list)  # one for each finished epoch
+    probe_temperature: float | None = None
     _next_checkpoint: float = 0
 
     def fit(self, phases: Sequence[Phase], progress: bool) -> list[Row]:
         """Train, or go on from the checkpoint."""
-        path, advice = self.folder / run_files.CHECKPOINT, "start again with --overwrite"
-        checkpoint = self.world.on_rank_zero(checkpoints.read, path, advice)
+        checkpoint = None
+        if self.folder:
+            path, advice = self.folder / run_files.CHECKPOINT, "start again with --overwrite"
+            checkpoint = self.world.on_rank_zero(checkpoints.read, path, advice)
         if checkpoint:
             self.networks.load_state_dict(checkpoint["state"])
             self.rows = checkpoint["rows"]
+            self.probe_temperature = checkpoint.get("probe_temperature")
         bar = tqdm(
             total=self._steps * self.settings.epochs,
             initial=self._steps * len(self.rows),
+            desc=None if self.folder else "calibrating",
             unit="step",
             disable=None if progress and self.world.rank == 0 else True,  # None asks the terminal
             leave=False,
@@ -88,7 +94,7 @@ class Loop:
                 start = time.perf_counter()
                 if done == 0:
                     with seeded(self.world.device, self.settings.seed):
-                        phase.on_start()
+                        self.probe_temperature = phase.on_start() or self.probe_temperature
                 optimiser = phase.make_optimiser()
                 if checkpoint and done > 0:
                     optimiser.load_state_dicts(checkpoint["optimiser"])
@@ -125,15 +131,16 @@ class Loop:
         on_step: Callable[[], object],
     ) -> Row:
         world, labels, steps = self.world, self.data.train.labels, self._steps
+        backward = determinism.backward if world.device.type == "cuda" else torch.autograd.backward
         rng = np.random.default_rng((self.settings.seed, len(self.rows)))
         order = torch.tensor(rng.permutation(len(labels)), device=world.device)
         totals = torch.zeros(2, device=world.device)  # the loss, and the number of right answers
         for step, batch in enumerate(order.tensor_split(steps)):
             indices = batch[world.rank :: world.size]
-            with autocast(world.device):
+            with autocast(world.device), determinism.attention_kernels(world.device):
                 loss, logits = objective(indices, epoch)
             # DDP averages over the ranks, whose shares of the batch may differ.
-            (loss * (len(indices) * world.size / len(batch))).backward()
+            backward(loss * (len(indices) * world.size / len(batch)))
             optimiser.step(epoch, (epoch + (step + 0.5) / steps) / phase.epochs)
             self.networks.zero_grad()
             totals[0] += loss.detach() * len(indices)
@@ -148,6 +155,8 @@ class Loop:
 
     def _record(self, phase: Phase, optimiser: Optimiser) -> str:
         """Evaluates and saves the last epoch. Returns the text for the progress bar."""
+        if self.folder is None:
+            return ""
         row = self.rows[-1]
         for name, subset in self.data.held_out().items():
             logits = phase.classifier.logits(subset.images, subset.masks if phase.masked else None)
@@ -158,6 +167,7 @@ class Loop:
         if now >= self._next_checkpoint:
             checkpoint = {
                 "rows": self.rows,
+                "probe_temperature": self.probe_temperature,
                 "state": self.networks.state_dict(),
                 "optimiser": optimiser.state_dicts(),
             }

@@ -5,6 +5,7 @@ Tuning from a random head would send large, meaningless gradients into good feat
 
 from collections.abc import Callable
 from contextlib import ExitStack
+from copy import deepcopy
 from functools import partial
 
 import torch
@@ -13,6 +14,7 @@ from torch.nn import functional
 
 from pbfast.classify.models.activations import capture_outputs, eval_mode
 from pbfast.classify.models.classifier import Classifier, autocast
+from pbfast.classify.training import calibration
 
 _IMAGES = 800  # in all, unless that leaves a class fewer than the next
 _IMAGES_PER_CLASS = 50
@@ -20,24 +22,29 @@ _MIN_VIEWS = 256  # fewer images are each augmented several times
 _BATCH = 16
 _PENALTY = 10.0  # on the squared weights, against the summed loss, for features of deviation 1
 _ITERATIONS = 100
+_FOLDS = 10
 
 _Head = nn.Linear | nn.Conv2d
 
 
-def fit(classifier: Classifier, labels: Tensor, logits_for: Callable[[Tensor], Tensor]) -> None:
+def fit(
+    classifier: Classifier, labels: Tensor, logits_for: Callable[[Tensor], Tensor]
+) -> float | None:
     """`logits_for` runs the classifier on the training images of these indices, augmented.
 
-    A network that is not pretrained, or does not end in a linear layer, is left as it is.
+    Returns the temperature that cross-validation finds, as a share of the logits' spread: tuning
+    changes their scale. A network that is not pretrained, or does not end in a linear layer, is
+    left as it is.
     """
     if not classifier.settings.pretrained:
-        return
+        return None
     class_count = len(classifier.settings.classes)
     indices = _sample(labels, class_count)
     with eval_mode(classifier), torch.no_grad(), autocast(classifier.device), ExitStack() as hooks:
         classifier.training = True  # or it would also run the mirror image
         heads = _heads(classifier, partial(logits_for, indices[:1]))
         if not heads:
-            return
+            return None
         features: dict[nn.Module, list[Tensor]] = {head: [] for head in heads}
 
         def keep(head: nn.Module, inputs: tuple[Tensor, ...]) -> None:
@@ -51,7 +58,32 @@ def fit(classifier: Classifier, labels: Tensor, logits_for: Callable[[Tensor], T
     counts, sampled = (x.bincount(minlength=class_count) for x in (labels, labels[indices]))
     class_weights = counts / sampled.clamp(min=1)
     for head in heads:
-        _logistic_regression(head, torch.cat(features[head]), labels[indices], class_weights)
+        inputs = torch.cat(features[head])
+        _logistic_regression(head, inputs, labels[indices], class_weights)
+    return _temperature(head, inputs, labels.cpu(), indices.cpu(), class_weights)
+
+
+def _temperature(
+    head: _Head, features: Tensor, labels: Tensor, indices: Tensor, class_weights: Tensor
+) -> float | None:
+    """All views of an image are in one fold, and together they count as one image."""
+    images, image_of_view = torch.unique(indices, return_inverse=True)
+    if len(images) < calibration.MIN_IMAGES:
+        return None
+
+    def logits_of(layer: _Head, inputs: Tensor) -> Tensor:
+        return functional.linear(inputs, layer.weight.flatten(1), layer.bias).detach().cpu()
+
+    trial, logits, targets = deepcopy(head), logits_of(head, features), labels[indices]
+    spread = calibration.spread(logits)
+    for fold in calibration.folds(labels[images], _FOLDS):
+        held_out = fold[image_of_view]
+        kept_labels = targets[~held_out].to(features.device)
+        _logistic_regression(trial, features[~held_out], kept_labels, class_weights)
+        logits[held_out] = logits_of(trial, features[held_out])
+    weights = class_weights.cpu()[targets]
+    temperature = calibration.from_held_out(logits, targets, weights * len(images) / weights.sum())
+    return temperature / spread if spread else None
 
 
 def _heads(classifier: Classifier, run_on_one_image: Callable[[], object]) -> list[_Head]:

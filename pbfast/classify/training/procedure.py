@@ -1,13 +1,14 @@
 """What `train` and `split` both do: set a run up, train each seed, measure it and save it."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from pbfast import checks, files
 from pbfast.backends import devices
@@ -16,19 +17,20 @@ from pbfast.classify.models import pretrained
 from pbfast.classify.models.classifier import Classifier
 from pbfast.classify.runs.run import Run, RunWriter, seed_folders
 from pbfast.classify.runs.run_settings import RunSettings
-from pbfast.classify.training import loop, methods, summary
+from pbfast.classify.training import calibration, loop, methods, summary
 from pbfast.classify.training.choices import Choices
 from pbfast.classify.training.distributed import World
 
 _BATCH_NORM_MOMENTUM = 0.25  # in `split`, whose small sets give the statistics few steps to settle
 
 
-@dataclass(frozen=True)
+@dataclass
 class Training:
     choices: Choices
     writer: RunWriter
     world: World
     progress: bool
+    _temperature: float | None = None  # of the second runs, which serve every seed
 
     def run(self, data: Data) -> Run:
         world, writer = self.world, self.writer
@@ -39,6 +41,8 @@ class Training:
         if self.choices.layer is not None or settings.method in methods.WITH_PRIMARY:
             layer = methods.matched_layer(classifier, self.choices.layer, data.train.images[:1])
             classifier.settings = settings = replace(settings, layer=layer)
+        world.on_rank_zero(writer.claim)
+        world.on_rank_zero(writer.check)  # another run may have finished there since
         world.on_rank_zero(writer.begin, settings)
         if self.progress and world.rank == 0:
             start = "from scratch"
@@ -64,10 +68,38 @@ class Training:
         )
 
     def _train(self, classifier: Classifier, data: Data, writer: RunWriter) -> None:
-        method = methods.Method(classifier, data.train)
-        training = loop.Loop(method.networks, data, classifier.settings, writer.path, self.world)
+        method, settings = methods.Method(classifier, data.train), classifier.settings
+        training = loop.Loop(method.networks, data, settings, writer.path, self.world)
         rows = training.fit(method.phases(), self.progress)
-        self.world.on_rank_zero(summary.finish, method, data, rows, writer)
+        count, smoothing = len(data.train), settings.label_smoothing
+        is_small = calibration.MIN_IMAGES * self.world.size <= count <= calibration.MAX_IMAGES
+        has_evidence = (
+            data.validation is not None or training.probe_temperature or self._temperature
+        )
+        if self.choices.second_runs and is_small and not has_evidence:
+            logits_without = partial(self._second_run, settings, data)
+            self._temperature = calibration.cross_validated(data.train.labels.cpu(), logits_without)
+
+        def temperature_for(logits: Mapping[str, Tensor]) -> float:
+            if data.validation is not None:
+                return calibration.from_held_out(logits["validation"], data.validation.labels.cpu())
+            if training.probe_temperature:
+                return training.probe_temperature * calibration.spread(logits["train"])
+            if count > calibration.MAX_IMAGES:
+                batch_accuracy = rows[-1]["train_accuracy"]
+                return calibration.from_training(logits["train"], smoothing, batch_accuracy)
+            return self._temperature or calibration.without_smoothing(logits["train"], smoothing)
+
+        self.world.on_rank_zero(summary.finish, method, data, rows, writer, temperature_for)
+
+    def _second_run(self, settings: RunSettings, data: Data, held_out: Tensor) -> Tensor:
+        """The logits of these training images, from a network that is trained without them."""
+        data = Data(data.classes, data.train[~held_out], data.train[held_out])
+        classifier = self._initial_classifier(settings, data.train)
+        method = methods.Method(classifier, data.train)
+        training = loop.Loop(method.networks, data, settings, None, self.world)
+        training.fit(method.phases(), self.progress)
+        return self.world.on_rank_zero(classifier.logits, data.test.images)
 
     def _initial_classifier(self, settings: RunSettings, train: Subset) -> Classifier:
         """Seeded, fitted to the data's statistics, and known to give one logit for each class."""
@@ -107,5 +139,8 @@ def started(
         checks.integer(threads, "threads", 1)
     with World.joined(device) as world, devices.using_threads(threads), devices.memory_errors():
         writer = RunWriter(Path(out), overwrite)
-        world.on_rank_zero(writer.check)
-        yield Training(choices, writer, world, progress)
+        try:
+            world.on_rank_zero(writer.check)
+            yield Training(choices, writer, world, progress)
+        finally:
+            writer.lock.release(force=True)

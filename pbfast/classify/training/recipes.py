@@ -14,7 +14,7 @@ _ADAM_LR = 1e-3
 _ADAM_DECAY = 1e-4
 _PAPER_DECAYS = dict.fromkeys(["resnet34", "resnet50", "resnext50", "densenet121"], 1e-3)
 
-_TUNING_LR = 3e-5
+TUNING_LR = 3e-5
 _EARLY_LR = 0.1  # as a share of that
 
 _MUON_LR = 0.005
@@ -56,7 +56,7 @@ def optimiser(network: nn.Module, settings: RunSettings) -> Optimiser:
         decay = _PAPER_DECAYS.get(settings.model, _ADAM_DECAY)
         return adam(network, settings.lr or _ADAM_LR, decay, lambda epoch, done: 0.9**epoch)
     if settings.pretrained:
-        return _gentle(network, settings.lr or _TUNING_LR)
+        return _gentle(network, settings.lr or TUNING_LR)
     if settings.model == CUSTOM_MODEL:
         return adam(network, settings.lr or _ADAM_LR)
     return _muon(network, settings.lr)

@@ -1,7 +1,8 @@
 """What is measured once a classifier is trained."""
 
+import json
 import timeit
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from statistics import mean, median, stdev
 from typing import Any
@@ -16,7 +17,6 @@ from pbfast.classify.models.classifier import Classifier, accuracy
 from pbfast.classify.runs import trained_range
 from pbfast.classify.runs.run import RunWriter
 from pbfast.classify.runs.run_files import Row
-from pbfast.classify.training import calibration
 from pbfast.classify.training.methods import WITH_PRIMARY, Method
 from pbfast.image.stretching import for_display
 
@@ -36,23 +36,26 @@ def recalls(classes: Sequence[str], confusion: Sequence[Sequence[int]]) -> dict[
     }
 
 
-def finish(method: Method, data: Data, rows: Sequence[Row], writer: RunWriter) -> None:
-    """Calibrates, measures and saves."""
-    classifier, peak_range = method.secondary, trained_range.peak_range(data.train.images)
+def finish(
+    method: Method,
+    data: Data,
+    rows: Sequence[Row],
+    writer: RunWriter,
+    temperature_for: Callable[[Mapping[str, Tensor]], float],
+) -> None:
+    """Measures and saves. `temperature_for` gets the logits of each subset."""
+    classifier, value_range = method.secondary, trained_range.measured(data.train.images)
     share = _MEASURED_TRAINING_IMAGES / len(data.train)
     if share < 1:
         data = replace(data, train=data.train[stratified_sample(data.train.labels.cpu(), share)])
     logits = {name: classifier.logits(subset.images) for name, subset in data.subsets().items()}
     measures: dict[str, Any] = _bias(method, data, logits) if method.settings.method else {}
-    if data.validation is None:
-        temperature = calibration.without_smoothing(
-            logits["train"], method.settings.label_smoothing
-        )
-    else:
-        temperature = calibration.from_held_out(logits["validation"], data.validation.labels.cpu())
+    temperature = temperature_for(logits)
     measures |= _summarise(classifier, data, logits, rows)
-    measures |= {"temperature": temperature, "peak_range": peak_range}
-    samples = _samples(data, logits["test"] / temperature)
+    measures |= {"temperature": temperature, **value_range}
+    probabilities = (logits["test"] / temperature).softmax(1)
+    measures["test_confidence"] = 100 * float(probabilities.amax(1).mean())
+    samples = _samples(data, probabilities)
     writer.finish(measures, weights=classifier.state_dict(), samples=samples)
 
 
@@ -66,6 +69,7 @@ def _bias(method: Method, data: Data, all_logits: Mapping[str, Tensor]) -> dict[
             continue
         bias = attention.bias(method.secondary, subset.images, subset.masks, subset.labels, logits)
         del bias["accuracy"]
+        bias["images_with_mask"] = len(subset)
         if method.settings.method in (*WITH_PRIMARY, "masked"):
             masked = method.primary.logits(subset.images, subset.masks)
             bias["primary_accuracy"] = accuracy(masked, subset.labels)
@@ -114,15 +118,17 @@ def over_seeds(summaries: Sequence[dict[str, Any]]) -> dict[str, Any]:
     return combined
 
 
-def _samples(data: Data, test_logits: Tensor) -> dict[str, Tensor]:
+def _samples(data: Data, test_probabilities: Tensor) -> dict[str, Tensor]:
     """Thumbnails for the report: some training images, and the most confident test mistakes."""
     train, test = data.train, data.test
     spread = torch.linspace(0, len(train) - 1, _SAMPLE_IMAGES).long()
-    confidences, predicted = test_logits.softmax(1).max(1)
+    confidences, predicted = test_probabilities.max(1)
     labels = test.labels.cpu()
     order = confidences.argsort(descending=True)
     worst = order[(predicted != labels)[order]][:_MISTAKES]
+    paths = json.dumps([] if test.paths is None else test.paths[worst.numpy()].tolist())
     return {
+        "mistake_paths": torch.tensor(list(paths.encode()), dtype=torch.uint8),
         "train_images": _thumbnails(train.images[spread]),
         "mistake_images": _thumbnails(test.images[worst]),
         "mistake_labels": labels[worst],

@@ -21,7 +21,7 @@ _EXAMPLES = 12
 
 
 def train(
-    model: str | nn.Module,
+    model: str | nn.Module | None,
     data: FilePath | Data,
     out: FilePath,
     *,
@@ -36,6 +36,7 @@ def train(
     classes: Sequence[str] | None = None,
     limit: int | None = None,
     validation: float = 0,
+    second_runs: bool = True,
     seed: int = 0,
     download: bool = False,
     device: object = None,
@@ -47,7 +48,7 @@ def train(
 
     Args:
         model: The name of one of our networks or of a pretrained one of timm, or your own module,
-            which is copied.
+            which is copied. None is a pretrained DINOv2-small, which suits photos.
         data: A folder of classes, of labelled scenes, or with the official CIFAR-10 files.
         recipe: "fast", or "paper" for that of the CIFAR-10 study.
         augment: "none", "always" or "curriculum"; "always" with fast, "curriculum" with paper.
@@ -59,6 +60,8 @@ def train(
         classes: Which objects to crop from labelled scenes, as in `split`.
         limit: Use only about so many training images, and test images.
         validation: Hold out this share of the training images, to choose settings by.
+        second_runs: Calibrate confidences by training again without some images, where the set
+            is small, the network is not pretrained, and there are no validation images.
         seed: Seeds the weights, the order and the augmentation.
         download: Fetch CIFAR-10 into `data` unless it is there.
         device: By default CUDA if there is a GPU, or else the CPU.
@@ -66,9 +69,11 @@ def train(
         overwrite: Replace the run that is in `out`.
         progress: Describe the data, and show a progress bar on a terminal.
     """
-    model = pretrained.checked(model)
+    model = pretrained.checked(pretrained.DEFAULT if model is None else model)
     augment = augment or ("curriculum" if recipe == "paper" else "always")
-    choices = Choices(model, epochs, batch_size, lr, seed, mirror, tint, recipe, augment)
+    choices = Choices(
+        model, epochs, batch_size, lr, seed, mirror, tint, second_runs, recipe, augment
+    )
     with procedure.started(choices, out, device, threads, overwrite, progress) as training:
         if download and not isinstance(data, Data):
             training.world.on_rank_zero(cifar.download, Path(data))
@@ -94,6 +99,7 @@ def split(
     bias: float | None = None,
     limit: int | None = None,
     validation: float = 0,
+    second_runs: bool = True,
     seed: int = 0,
     seeds: int = 1,
     device: object = None,
@@ -133,7 +139,7 @@ def split(
     if model is None:
         model = "simple" if generated or isinstance(data, Data) else pretrained.DEFAULT
     model = pretrained.checked(model)
-    choices = Choices(model, epochs, batch_size, lr, seed, mirror, tint)
+    choices = Choices(model, epochs, batch_size, lr, seed, mirror, tint, second_runs)
     choices = replace(choices, method=method, normalise=normalise, layer=layer, seeds=seeds)
     with procedure.started(choices, out, device, threads, overwrite, progress) as training:
         if data is None:
