@@ -99,6 +99,15 @@ def data():
 
 
 @pytest.fixture(scope="session")
+def online():
+    """The backbone of "accurate" comes from a hub."""
+    try:
+        pbfast.pblite(np.eye(4), weights="accurate")
+    except OSError as error:
+        pytest.skip(str(error))
+
+
+@pytest.fixture(scope="session")
 def shapes_folder(tmp_path_factory):
     """Red discs and blue bars on noise, as {train,test}/{images,masks}/<class>/*.png."""
     root, rng = tmp_path_factory.mktemp("shapes"), np.random.default_rng(0)

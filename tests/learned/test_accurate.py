@@ -18,14 +18,6 @@ def disc():
     return np.where(inside[..., None], (200, 60, 40), (30, 90, 160)).astype("u1"), inside
 
 
-@pytest.fixture
-def online():
-    try:
-        pbfast.pblite(np.eye(4), weights="accurate")
-    except OSError as error:
-        pytest.skip(str(error))
-
-
 @pytest.mark.usefixtures("online")
 @pytest.mark.parametrize("backend", [None, "torch"])
 def test_it_outlines_a_disc_off_centre(disc, backend):
