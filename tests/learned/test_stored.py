@@ -29,6 +29,19 @@ def test_a_vocabulary_of_format_1(photo, stored, maps):
     assert_same_map(got, maps["classic"])
 
 
+@pytest.mark.parametrize(
+    ("combine", "option", "tolerance"),
+    [("learned", "weights", 0.02), ("classic", "vocabulary", 0.002)],  # 7, 8 and 32 bits differ
+)
+def test_the_files_of_release_0_4(backend, stored, combine, option, tolerance):
+    folder = stored.with_name("0.4.0")
+    with np.load(folder / "maps.npz") as archive:
+        picture, want = archive["picture"], archive[combine]
+    file = {option: folder / f"{option}.npz"}
+    got = pbfast.pblite(picture, combine=combine, scale=1, thin=False, backend=backend, **file)
+    assert np.abs(got - want).mean() < tolerance * want.mean()
+
+
 def test_weights_of_format_1_lose_nothing_when_saved_again(photo, stored, tmp_path):
     load_weights(stored / "weights.npz").save(tmp_path / "again.npz")
     old, new = (
