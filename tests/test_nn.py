@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from torch.export import Dim
 
 import pbfast
+from pbfast import backends
 from pbfast.classic.settings import Settings
 from pbfast.convnet.module import NetworkModule
 from pbfast.learned import backbone, designs
@@ -38,6 +39,22 @@ def assert_like_pblite(module, picture, device="cpu", share=0.01, **options):
 @pytest.mark.parametrize("change", [lambda x: x, lambda x: x[:131, :97] // 2 + 40])
 def test_the_maps_are_those_of_pblite(module, photo, device, change):
     assert_like_pblite(module, change(photo), device, scale=1)
+
+
+@pytest.mark.parametrize("format_1", [False, True])
+def test_the_network_reads_the_cues_that_pblite_gives_it(photo, stored, format_1):
+    """The maps would hardly show it: the default's changes little without Tg, Bg and Cg."""
+    weights = stored / "weights.npz" if format_1 else None
+    detector = pbfast.Detector(weights=weights, vocabulary=load_weights(None).vocabulary)
+    module, read = Boundaries(detector=detector), {}
+    module.network.register_forward_pre_hook(lambda _, given: read.update(given[0]))
+    pixels = np.uint8(np.clip(photo * 1.5 - 40, 0, 255))  # it fills its range, so is not stretched
+    module(as_batch(pixels))
+    sources = detector.method.inputs(pixels, backends.choose("numpy"))
+    for name in sources.keys() - {"pixels"} | {"gradients"}:
+        got, want = read[name][0].movedim(0, 2).numpy(), sources[name](slice(None), slice(None))
+        errors = np.abs(got - want).sum((0, 1)) / np.abs(want).sum((0, 1))
+        assert errors.max() < 0.02, name
 
 
 def test_weights_keep_their_own_scale(photo):
@@ -79,7 +96,8 @@ def test_a_backbone_and_its_views_match_pblite_and_pass_gradients(photo, monkeyp
     soft = module(image)
     want = pbfast.pblite(photo, weights=weights, thin=False, backend="torch")
     assert np.abs(soft[0, 0].numpy(force=True) - want).mean() < 0.1 * want.std()
-    assert module.backbone(image).requires_grad
+    for output in (soft, module.backbone(image)[:, 0]):
+        assert torch.autograd.grad(output.sum(), image)[0].any()
 
 
 def test_pictures_of_a_batch_do_not_mix(module, photo):
@@ -100,6 +118,7 @@ def test_any_size_has_a_map_and_gradients(module, shape):
     assert soft.shape == (shape[0], 1, *shape[2:])
     soft.sum().backward()
     assert image.grad.isfinite().all()
+    assert image.grad.any()
     assert not any(parameter.requires_grad for parameter in module.parameters())
 
 
@@ -109,6 +128,7 @@ def test_the_gradient_is_the_slope_of_the_map(module, photo):
     # The range is a constant, so the pixels at its ends stay.
     change = (image.grad.sign() * ((image > 0.1) & (image < 0.9))) / 20_000
     rise = (module(image + change) - module(image - change)).sum() / 2
+    assert rise > 1
     assert rise.item() == pytest.approx((image.grad * change).sum().item(), rel=0.2)
 
 
