@@ -21,7 +21,6 @@ test: $(VENV)/.installed-dev
 # An OpenBLAS core type that is forced from outside would slow the NumPy contenders.
 # PEERS lists ONNX files of other detectors. ARGS goes to pytest, as in ARGS=--benchmark-compare.
 bench: $(VENV)/.installed-dev
-	$(if $(PEERS),$(BIN)/pip install -q openvino)
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE PBFAST_PEERS="$(PEERS)" \
 	  $(BIN)/pytest bench -q --benchmark-autosave --benchmark-columns=median,iqr,rounds $(ARGS)
 

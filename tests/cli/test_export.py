@@ -1,7 +1,6 @@
 """Tracing takes a while, so each kind of model is exported once."""
 
 import json
-from importlib.util import find_spec
 from pathlib import Path
 
 import cv2
@@ -38,8 +37,6 @@ def model(tmp_path_factory, trained):
 
 @pytest.fixture(params=RUNTIMES)
 def runtime(request):
-    if request.param == "OpenVINO" and find_spec("openvino") is None:
-        pytest.skip("openvino is not installed")
     if request.param == "cv2.dnn" and cv2.getVersionMajor() < 5:
         pytest.skip("models of any size need OpenCV 5")
     return RUNTIMES[request.param]
