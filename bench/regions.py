@@ -8,8 +8,9 @@ python bench/regions.py sizes BSDS500 test
 
 SEEDS needs opencv-contrib-python-headless. The other methods' scores are kept in `--cache`.
 
-The targets: a covering of 0.65 at the default level; accuracies of 0.962 and 0.968 at 200 and 600
-superpixels; a quarter of SLIC's time; and the same time and memory a pixel up to 24 megapixels.
+The floors, with the goals in brackets: a covering of 0.65 (0.68) at the default level; accuracies
+of 0.962 (0.967) and 0.968 (0.975) at 200 and 600 superpixels; a quarter (a tenth) of SLIC's time;
+and the same time and memory a pixel up to 24 megapixels.
 """
 
 import argparse

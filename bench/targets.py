@@ -4,20 +4,24 @@ TRAINED = "fastnet linear vgg19 vgg19-bn resnet34 resnet50 resnext50 densenet121
 
 # How many times as fast as a rival a contender is to be: job, contender, rival, floor, goal.
 # numba, torch and NumPy run the network in floats, so only classic compares their kernels.
+# Where the goal is None, only a floor has been set.
 RATIOS = [
-    ("pblite", "native", "plain NumPy", 350, 350),
-    ("pblite", "native", "1 thread", 1.6, 1.6),
-    ("pblite", "torch", "plain NumPy", 5, 5),
-    ("pblite, classic", "native", "plain NumPy", 300, 1000),
-    ("pblite, classic", "native", "1 thread", 1.6, 1.6),
-    ("pblite, classic", "numba", "native", 0.4, 0.4),
-    ("pblite, classic", "torch", "plain NumPy", 5, 5),
-    ("half_disc_gradient", "numba", "native", 0.4, 0.4),
-    ("correlate, 200 filters", "native", "OpenCV + scikit-learn", 2, 2),
-    *((f"kmeans, {d}-D", "native", "OpenCV + scikit-learn", 5, 5) for d in (3, 20, 200)),
+    ("pblite", "native", "plain NumPy", 350, None),
+    ("pblite", "native", "1 thread", 1.6, 2),
+    ("pblite", "numba", "native", 1 / 4, 1 / 2),
+    ("pblite", "torch", "plain NumPy", 5, None),
+    ("pblite, classic", "native", "plain NumPy", 900, 1300),
+    ("pblite, classic", "native", "1 thread", 1.6, 2),
+    ("pblite, classic", "numba", "native", 0.4, None),
+    ("pblite, classic", "torch", "plain NumPy", 5, None),
+    ("half_disc_gradient", "numba", "native", 0.4, None),
+    ("correlate, 200 filters", "native", "OpenCV + scikit-learn", 2, None),
+    *((f"kmeans, {d}-D", "native", "OpenCV + scikit-learn", 5, None) for d in (3, 20, 200)),
     ("500 BSDS images", "pbfast detect", "a loop over arrays", 0.8, 1),
+    ("500 BSDS images", "pbfast detect", "a loop with OpenCV", 1.3, 2),
+    ("4000x3000", "pblite", "scale=1", 4, 10),
 ]
-PEER_FLOOR, PEER_GOAL = 2, 3  # against each peer in its fastest engine
+PEER_FLOOR, PEER_GOAL = 3.3, 5  # against each peer in its fastest engine
 
 TIME_PER_PIXEL = 1.3  # from VGA up, relative to 481x321
 SMALL_SHARE, SMALL_SECONDS = 0.2, 0.002  # 64x64 meets one of these
@@ -41,8 +45,12 @@ def verdicts(times):
     for job, ours, rival, floor, goal in ratios:
         if {ours, rival} <= times.get(job, {}).keys():
             ratio = times[job][rival] / times[job][ours]
-            result = "goal met" if ratio >= goal else "floor met" if ratio >= floor else "MISSED"
-            yield f"{job}, {ours} / {rival}: {ratio:,.2f}x (floor {floor}, goal {goal}): {result}"
+            results = (
+                f"{name} {target}: {verdict(ratio >= target)}"
+                for name, target in (("floor", floor), ("goal", goal))
+                if target
+            )
+            yield f"{job}, {ours} / {rival}: {ratio:,.2f}x; {'; '.join(results)}"
     if {"64x64", "481x321", "640x480", "4000x3000"} <= times.keys():
         yield from _size_verdicts(times)
 

@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 
+import cv2
 import numpy as np
 import PIL.Image
 import pytest
@@ -62,7 +63,9 @@ def test_memory_over_many_files(note, photos, tmp_path):
         note(f"Peak, pbfast detect on {count:,} files: {peak / 1e6:.0f} MB")
 
 
-@pytest.mark.parametrize("contender", ["pbfast detect", "a loop over arrays", "once all are done"])
+@pytest.mark.parametrize(
+    "contender", ["pbfast detect", "a loop over arrays", "a loop with OpenCV", "once all are done"]
+)
 def test_detect(timed, data, tmp_path, contender):
     folder, out = data / "BSDS500/images", tmp_path / "out"
     if not folder.is_dir():
@@ -77,7 +80,14 @@ def test_detect(timed, data, tmp_path, contender):
         for image in images:
             pbfast.pblite(image)
 
-    if contender == "a loop over arrays":
+    def loop_over_files(paths):
+        for path in paths:
+            pb = pbfast.pblite(cv2.imread(path), bgr=True)
+            cv2.imwrite(tmp_path / f"{path.stem}.png", cv2.convertScaleAbs(pb, alpha=255))
+
+    if contender == "a loop with OpenCV":
+        timed("500 BSDS images", contender, loop_over_files, [sorted(folder.glob("*/*.jpg"))])
+    elif contender == "a loop over arrays":
         arrays = [pbfast.read_image(path) for path in folder.glob("*/*.jpg")]
         timed("500 BSDS images", contender, loop, [arrays])
     else:
