@@ -1,13 +1,17 @@
 """Checks of users' arguments. Each returns the value, or raises a ValueError that names it."""
 
 from collections.abc import Collection, Iterable
+from contextlib import suppress
 from numbers import Integral, Real
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from pbfast import arrays
 from pbfast.arrays import Array
+
+MAX_PIXELS = 1 << 28
 
 
 def integer(value: object, name: str, low: int, high: int | None = None) -> int:
@@ -31,10 +35,29 @@ def positive_numbers(values: Iterable[float], name: str) -> tuple[float, ...]:
     raise ValueError(f"{name} must be positive and finite, not {numbers!r}")
 
 
+def number(value: object, name: str) -> float:
+    if isinstance(value, Real):
+        return float(value)
+    raise ValueError(f"{name} must be a number, not {value!r}")
+
+
+def interval(value: Any, name: str) -> tuple[float, float]:
+    with suppress(TypeError, ValueError):
+        low, high = (number(end, name) for end in value)
+        if -np.inf < low < high < np.inf:
+            return low, high
+    raise ValueError(f"{name} must be two finite numbers, the lower one first, not {value!r}")
+
+
 def one_of(value: object, choices: Collection[str], name: str) -> str:
     if isinstance(value, str) and value in choices:
         return value
     raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
+
+
+def check_size(height: int, width: int, name: str = "it") -> None:
+    if height * width > MAX_PIXELS:
+        raise ValueError(f"{name} is {width:,} x {height:,}; the limit is {MAX_PIXELS:,} pixels")
 
 
 def real_array(value: ArrayLike, name: str, dimensions: Collection[int]) -> Array:

@@ -23,6 +23,7 @@ from pbfast.files import FilePath
 from pbfast.image import pieces, reading, resizing
 from pbfast.image.formats.bands import Bands, checked_bands
 from pbfast.image.reading import Image, Picture
+from pbfast.image.value_range import ValueRange
 from pbfast.learned.probabilities import Learned
 from pbfast.learned.weights import Weights, load_weights
 from pbfast.lines import scales, thinning, tracing
@@ -67,6 +68,8 @@ class Detector:
         bgr: The array is in OpenCV's channel order.
         bands: The band to take as grey, or those for red, green and blue, counted from 1 as in
             GDAL. The image may then have any number.
+        value_range: The values of black and white, in place of the range found in the image.
+        nodata: The value of pixels that hold no measurement, which may be NaN. They get no outline.
         backend: "native", "numba", "torch" or "numpy"; by default the fastest for the device.
         device: Such as "cuda"; by default, where the image is.
         threads: By default, one for each core. The result does not depend on it.
@@ -90,6 +93,8 @@ class Detector:
     seed: int = 0
     bgr: bool = False
     bands: Bands | None = None
+    value_range: tuple[float, float] | None = None
+    nodata: float | None = None
     backend: str | None = None
     device: object = None
     threads: int | None = None
@@ -104,6 +109,12 @@ class Detector:
             object.__setattr__(self, "bands", checked_bands(self.bands))
             if self.bgr:
                 raise ValueError("bands gives the order of the channels: leave out bgr")
+        if self.value_range is not None:
+            object.__setattr__(
+                self, "value_range", checks.interval(self.value_range, "value_range")
+            )
+        if self.nodata is not None:
+            object.__setattr__(self, "nodata", checks.number(self.nodata, "nodata"))
         object.__setattr__(self, "method", self._resolved_method())
         object.__setattr__(self, "working_scale", self._resolved_scale())
 
@@ -118,10 +129,17 @@ class Detector:
             return pieces.joined(self.each(image, self.finished), image)
         return self.finished(self.detect(image, engine), engine)
 
+    def picture(self, image: Image, engine: Engine) -> Picture:
+        """The image as 8-bit RGB, with its no-data."""
+        known = self.method.vocabulary.value_range if self.method.vocabulary else None
+        if self.value_range:
+            known = ValueRange.between(*self.value_range)
+        image = reading.with_bands(image, self.bands)
+        return reading.picture(image, self.bgr, engine, known, self.nodata)
+
     def detect(self, image: Image, engine: Engine) -> Detection:
         """Prepare the picture, and run the method."""
-        known = self.method.vocabulary.value_range if self.method.vocabulary else None
-        picture = reading.picture(reading.with_bands(image, self.bands), self.bgr, engine, known)
+        picture = self.picture(image, engine)
         scale = scales.for_picture(picture.pixels, self.working_scale)
         working = resizing.scaled(picture.pixels, scale)
         if isinstance(self.method, Classic):

@@ -33,7 +33,7 @@ from pbfast.fitting import trainer, views
 from pbfast.fitting.samples import Samples
 from pbfast.image import formats
 from pbfast.image.reading import pixels
-from pbfast.image.stretching import eight_bit
+from pbfast.image.value_range import eight_bit
 from pbfast.learned import designs
 from pbfast.learned.weights import USUAL_THRESHOLD, View, Weights, load_weights
 from pbfast.scoring import bsds500

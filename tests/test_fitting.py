@@ -7,7 +7,7 @@ import pbfast
 from pbfast import backends
 from pbfast.fitting import generated, views
 from pbfast.fitting.samples import Samples
-from pbfast.image.stretching import eight_bit
+from pbfast.image.value_range import eight_bit
 from pbfast.learned.weights import load_weights
 
 

@@ -14,7 +14,7 @@ from pbfast.batch.request import Picture, Request
 from pbfast.detector import Detector
 from pbfast.image import reading
 from pbfast.image.formats import ground
-from pbfast.image.stretching import eight_bit
+from pbfast.image.value_range import eight_bit
 from pbfast.segmentation.outlines import traced
 from pbfast.segmentation.vector_files import outlines_geojson, outlines_svg
 

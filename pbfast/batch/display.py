@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from pbfast.image import reading
 from pbfast.image.formats import wide_lines
-from pbfast.image.stretching import for_display
+from pbfast.image.value_range import for_display
 from pbfast.lines.thinning import brightened
 
 Grey = NDArray[np.uint8]

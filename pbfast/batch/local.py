@@ -76,7 +76,7 @@ class Runner:
             with self._reporting(job):
                 stamp = request.stamp(job)
                 if resuming.missing(request.targets(job), stamp):
-                    loaded[job] = _read_still(job.input, request.bands), stamp
+                    loaded[job] = _read_still(job.input, request), stamp
                 else:
                     self._finished(Outcome(job, was_done=True))
 
@@ -118,6 +118,7 @@ class Runner:
             banded = partial(reading.with_bands, bands=request.bands)
             detector = request.for_video([np.asarray(banded(frame)) for frame in samples])
             pictures = (np.asarray(banded(frame)) for frame in videos.frames(one.path))
+        pictures = (reading.masked(picture, detector.nodata) for picture in pictures)
         is_whole = as_video or request.is_one_stack(one)
         wanted = ((i, picture) for i, picture in enumerate(pictures) if is_whole or i in missing)
         processed = self._processed(job, wanted, detector)
@@ -179,8 +180,9 @@ class Runner:
                 self._finished(Outcome(job, job.input.naming(error)))
 
 
-def _read_still(one: Input, bands: tuple[int, ...] | None) -> Picture:
-    picture = reading.read_image(one.path, bands=bands)
+def _read_still(one: Input, request: Request[Any]) -> Picture:
+    picture = reading.read_image(one.path, bands=request.bands)
+    picture = reading.masked(picture, request.detector.nodata)
     if picture.dtype.kind == "f":
         checks.extent(picture, "the image")  # here, NaN fails one file and not its whole batch
     return picture

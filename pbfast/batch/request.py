@@ -106,6 +106,8 @@ class Request(ABC, Generic[Result]):
             clusters=method.settings.clusters,
             color_space=method.settings.color_space,
             seed=method.seed,
+            value_range=detector.value_range,
+            nodata=detector.nodata,
             threads=detector.threads,
         )
         if own := method.vocabulary:  # the weights were trained on its labels

@@ -15,7 +15,7 @@ from pbfast.batch.request import Picture, Request
 from pbfast.detector import Detector
 from pbfast.image import reading
 from pbfast.image.formats import ground
-from pbfast.image.stretching import for_display
+from pbfast.image.value_range import for_display
 from pbfast.segmentation import measures, vector_files
 from pbfast.segmentation.evidence import Labels, check_nothing_to_detect
 from pbfast.segmentation.polygons import DEFAULT_TOLERANCE, check_tolerance

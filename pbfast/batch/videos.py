@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from pbfast.image.formats.pages import check_size
+from pbfast.checks import check_size
 
 if TYPE_CHECKING:
     from av import VideoCodecContext, VideoFrame, VideoStream

@@ -1,6 +1,6 @@
 """The three sets of k-means centres, fitted once for many frames.
 
-A file is an `archives` archive with the settings, the `levels` of black and white, the `scale`, the
+A file is an `archives` archive with the settings, the `ValueRange` as `levels`, the `scale`, the
 projected bank as `projection.<part>`, and the centres as `textons`, `brightness` and `color`.
 """
 
@@ -21,7 +21,7 @@ from pbfast.classic import archives, textons
 from pbfast.classic.settings import Settings
 from pbfast.files import FilePath, written_whole
 from pbfast.image import reading, resizing
-from pbfast.image.stretching import ValueRange, eight_bit, units, value_range
+from pbfast.image.value_range import ValueRange, eight_bit
 from pbfast.lines import scales
 
 FORMAT = 2
@@ -83,6 +83,8 @@ def fit_vocabulary(
     color_space: str | None = None,
     seed: int = 0,
     bgr: bool = False,
+    value_range: tuple[float, float] | None = None,
+    nodata: float | None = None,
     backend: str | None = None,
     threads: int | None = None,
 ) -> Vocabulary:
@@ -95,6 +97,7 @@ def fit_vocabulary(
     settings = Settings().changed(bank, clusters, color_space=color_space)
     wanted = scales.checked_scale(scales.AUTO if scale is None else scale)
     seed = checks.integer(seed, "seed", 0)
+    nodata = None if nodata is None else checks.number(nodata, "nodata")
     given: Any = frames
     if not isinstance(given, list | tuple) and getattr(given, "ndim", 0) != 4:
         given = [given]
@@ -103,16 +106,17 @@ def fit_vocabulary(
     engine = backends.choose(backend, threads, data=given[0])
     chosen = np.linspace(0, len(given) - 1, min(len(given), MAX_FRAMES)).round().astype(int)
     with engine.active():
-        samples = [engine.own(reading.pixels(given[i], bgr, batches=True)) for i in chosen]
+        samples = [engine.own(reading.pixels_and_no_data(given[i], bgr, nodata)[0]) for i in chosen]
         pixels = _stacked(samples)
-        low, high = (float(end.max()) for end in value_range(pixels))
-        stretched = _parted(eight_bit(pixels), samples)
+        known = ValueRange.of(pixels)
+        if value_range is not None:
+            known = ValueRange.between(*checks.interval(value_range, "value_range"))
+        stretched = _parted(eight_bit(pixels, known), samples)
         scale = median_high(scales.for_picture(one, wanted) for one in stretched)
         reduced = [resizing.scaled(one, scale) for one in stretched]
         planes = textons.color_planes(_stacked(reduced), settings.color_space, engine)
         centres = textons.fit(planes, settings.projection(), settings.clusters, seed, engine)
     on_host = [arrays.on_host(some) for some in centres]
-    known = ValueRange(low, high, units(pixels))
     return Vocabulary(settings, known, settings.projection(), on_host, scale)
 
 
@@ -123,7 +127,7 @@ def load_vocabulary(vocabulary: Vocabulary | FilePath) -> Vocabulary:
 
 
 def _parse(settings: Settings, parts: archives.Parts) -> Vocabulary:
-    known = None if parts["levels"] is None else ValueRange(*parts["levels"])
+    known = None if parts["levels"] is None else ValueRange.of_stored(*parts["levels"])
     scale = 1 if parts["format"] == 1 else parts["scale"]
     if scale is not None:
         scale = float(scales.checked_scale(scale))

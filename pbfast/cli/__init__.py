@@ -13,8 +13,8 @@ import PIL.Image
 import typer
 
 from pbfast import backends, files
+from pbfast.checks import MAX_PIXELS
 from pbfast.cli import detect, explain, export, fit, output, runs, score, segment, train
-from pbfast.image.formats.pages import MAX_PIXELS
 
 app = typer.Typer(
     add_completion=False,

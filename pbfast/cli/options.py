@@ -29,6 +29,13 @@ def _integers(text: str) -> list[int]:
         raise BadParameter(f"it takes whole numbers with commas between, not {text!r}") from None
 
 
+def _numbers(text: str) -> list[float]:
+    try:
+        return [float(number) for number in text.split(",")]
+    except ValueError:
+        raise BadParameter(f"it takes numbers with a comma between, not {text!r}") from None
+
+
 Inputs = Annotated[list[Path], Argument(metavar="INPUT...", help="Files or folders.")]
 Out = Annotated[Path, Option("--out", "-o", help="The folder for the results.")]
 Scale = Annotated[
@@ -45,6 +52,10 @@ Weights = Annotated[
         parser=_weights, metavar="FILE|accurate", help="From pbfast fit, or the slower, best ones."
     ),
 ]
+ValueRange = Annotated[
+    Any, Option(parser=_numbers, metavar="LOW,HIGH", help="The values of black and white.")
+]
+NoData = Annotated[float | None, Option(help="The value, or nan, of pixels that hold no data.")]
 KMeansSeed = Annotated[int, Option(help="Seeds k-means.")]
 CannyWeight = Annotated[float | None, Option(help="For classic: Canny's share of the baseline.")]
 Baseline = Annotated[

@@ -14,7 +14,7 @@ from pbfast.figures import banks, steps
 from pbfast.figures.sheet import Sheet, demo_photo
 from pbfast.figures.steps import BoundaryMap
 from pbfast.image import reading
-from pbfast.image.stretching import for_display
+from pbfast.image.value_range import for_display
 
 _OF_EACH_IMAGE = "-maps", "-gradients", "-boundaries", "-regions"
 _SHARED_OPTIONS = "scale", "seed", "bgr", "backend", "device", "threads"  # by both methods

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from pbfast.backends import Engine
 from pbfast.classic import textons
 from pbfast.fitting import generated, views
-from pbfast.image.stretching import eight_bit
+from pbfast.image.value_range import eight_bit
 from pbfast.learned.probabilities import Learned
 from pbfast.learned.weights import Weights
 

@@ -7,81 +7,78 @@ from numpy.typing import NDArray
 
 from pbfast import arrays
 from pbfast.arrays import Array
+from pbfast.image.formats import missing_pixels
 
-_SENTINEL = -9999  # this and lower numbers, such as -32768, are the customary marks
-_LEAST_FRAME = 1 / 8  # the share of the outermost pixels that a border covers
-_FAR = 8  # a border's distance from the picture's values, in units of their range
+# The customary marks of GIS programs, of climate models and of netCDF.
+_WHOLE_FILLS = -999, -9999, -99999, -32767, -32768, -2147483647, -2147483648
+_HUGE_FILLS = 1e20, 9.97e36, 3.403e38, -3.403e38, 1.797e308, -1.797e308
+_HUGE = 1e19
 _REACH = 64  # pixels; no filter sees farther into a gap
 _TILE = 1024  # pixels a side, filled at a time
-_IMAGE = -3, -2, -1
 
 
-def without_borders(pixels: Array) -> tuple[Array, Array | None]:
-    """(..., H, W, C) with unmarked borders of no-data filled, and their (..., H, W) mask."""
-    if pixels.itemsize == 1:
-        return pixels, None
+def filled_in(pixels: Array, mask: Array | None, value: float | None) -> tuple[Array, Array | None]:
+    """(..., H, W, C) with its no-data filled, and the (..., H, W) mask of it, if there is any."""
     xp, missing = arrays.namespace(pixels), None
-    with np.errstate(invalid="ignore"):  # NaN and infinity are refused later
-        suspects = flagged(_may_have_border(pixels))
-    for index in suspects:
+    is_declared = mask is not None or value is not None
+    for index in np.ndindex(pixels.shape[:-3]) if is_declared else _suspects(pixels):
         picture = arrays.on_host(pixels[index])
-        found = _border(picture)
-        if found is None:
+        gaps = found(picture, mask, value)
+        if gaps is None:
             continue
         if missing is None:
             missing = xp.zeros_like(pixels[..., 0], dtype=xp.bool)
-            pixels = xp.asarray(pixels, copy=True)
-        missing[index] = arrays.to_device_of(pixels, found)
-        pixels[index] = arrays.to_device_of(pixels, filled(picture, found))
+            pixels = arrays.copy(pixels)
+        missing[index] = arrays.to_device_of(pixels, gaps)
+        pixels[index] = arrays.to_device_of(pixels, filled(picture, gaps))
     return pixels, missing
 
 
-def flagged(flags: Array) -> list[tuple[int, ...]]:
-    """The indices of the true flags, in one read from their device. A single flag's is ()."""
-    on_host = arrays.on_host(flags * 1)
-    return [tuple(index) for index in np.argwhere(on_host).tolist()]
+def found(
+    pixels: NDArray[Any], mask: NDArray[np.bool_] | None, value: float | None
+) -> NDArray[np.bool_] | None:
+    """(H, W): where (H, W, C) pixels are masked or have the value, or else have a fill value."""
+    if mask is None and value is None:
+        return _fill_values(pixels) if pixels.itemsize > 1 and _suspects(pixels) else None
+    missing = np.zeros(pixels.shape[:2], bool)
+    if mask is not None:
+        missing |= missing_pixels(mask, pixels.dtype)
+    if value is not None:
+        missing |= missing_pixels(_equal(pixels[..., :3], value), pixels.dtype)
+    return missing if missing.any() else None
 
 
-def _may_have_border(pixels: Array) -> Array:
-    """For each picture of (..., H, W, C), a quick test that every one with a border passes."""
+def _suspects(pixels: Array) -> list[tuple[int, ...]]:
+    """The indices of the pictures whose range may end at a fill value. A single one's is ()."""
     xp = arrays.namespace(pixels)
-    frame = arrays.widened(_frame(pixels))
-    low, high = (end(frame, axis=-1, keepdims=True) for end in (xp.min, xp.max))
-    count = xp.maximum(xp.sum(frame == low, axis=-1), xp.sum(frame == high, axis=-1))
-    lowest = xp.min(pixels, axis=_IMAGE, keepdims=True)
-    is_sentinel = arrays.widened(lowest) <= _SENTINEL
-    suspect = (count >= _LEAST_FRAME * frame.shape[-1]) | is_sentinel[..., 0, 0, 0]
-    if not suspect.any():
-        return suspect
-    highest = xp.max(pixels, axis=_IMAGE, keepdims=True)
-    second = xp.min(xp.where(pixels > lowest, pixels, highest), axis=_IMAGE, keepdims=True)
-    last_but_one = xp.max(xp.where(pixels < highest, pixels, lowest), axis=_IMAGE, keepdims=True)
-    low, high = arrays.widened(lowest), arrays.widened(highest)
-    rest = xp.minimum(high - second, last_but_one - low)  # the range without one of the two ends
-    is_far = (rest > 0) & (rest * xp.where(is_sentinel, 2, _FAR + 1) < high - low)
-    return suspect & is_far[..., 0, 0, 0]
+    low, high = (arrays.widened(end(pixels, axis=(-3, -2, -1))) for end in (xp.min, xp.max))
+    is_fill = xp.any(low[..., None] == arrays.constant(low, np.array(_WHOLE_FILLS)), axis=-1)
+    flags = arrays.on_host((is_fill | (xp.maximum(-low, high) > _HUGE)) * 1)
+    return [tuple(index) for index in np.argwhere(flags).tolist()]
 
 
-def _border(pixels: NDArray[Any]) -> NDArray[np.bool_] | None:
-    """(H, W): where (H, W, C) pixels have one value that lies far outside all the others."""
-    for value in (pixels.min(), pixels.max()):
-        if not np.isfinite(value):
-            return None
-        is_sentinel = float(value) <= _SENTINEL
-        if not is_sentinel and np.mean(_frame(pixels) == value) < _LEAST_FRAME:
-            continue
-        marked = (pixels == value).any(2)
-        # Where most of the picture has the value, it is the background of an object.
-        if marked.all() or (marked.mean() > 0.5 and not is_sentinel):
-            continue
-        rest = pixels[~marked]
+def _fill_values(pixels: NDArray[Any]) -> NDArray[np.bool_] | None:
+    """A value that lies among the others is a measurement, as -9999 is in an ocean's depths."""
+    ends = np.array([pixels.min(), pixels.max()])
+    is_fill = np.any([_equal(ends, fill) for fill in _WHOLE_FILLS + _HUGE_FILLS], axis=0)
+    if not is_fill.any():
+        return None
+    missing = np.isin(pixels, ends[is_fill]).any(2)
+    rest = pixels[~missing]
+    if rest.size:
         low, high = float(rest.min()), float(rest.max())
-        gap = max(low - float(value), float(value) - high)
-        if is_sentinel and 0 < high - low < gap:
-            return np.asarray(marked)
-        if 0 < _FAR * (high - low) < gap and not _fits_256_levels(rest, gap + high - low):
-            return np.asarray(marked)
-    return None
+        if max(low - float(ends[0]), float(ends[1]) - high) < (high - low) / 8:
+            return None
+    return np.asarray(missing)
+
+
+def _equal(values: NDArray[Any], value: float) -> NDArray[np.bool_]:
+    if np.isnan(value):
+        return np.asarray(np.isnan(values))
+    with np.errstate(over="ignore"):
+        if _HUGE < abs(value) < np.inf:  # people write the first digits of such a number
+            return np.asarray(np.abs(values / np.float64(value) - 1) < 0.002)
+        return np.asarray((values == value) & (np.isinf(values) == np.isinf(value)))
 
 
 def filled(pixels: NDArray[Any], missing: NDArray[np.bool_]) -> NDArray[Any]:
@@ -112,15 +109,3 @@ def filled(pixels: NDArray[Any], missing: NDArray[np.bool_]) -> NDArray[Any]:
             source = np.where(gaps[*mirrored], rim, mirrored)
             out[window][y, x] = pixels[window][*source]
     return out
-
-
-def _frame(pixels: Array) -> Array:
-    """The outermost pixels' samples, as (..., n)."""
-    sides = pixels[..., 0, :, :], pixels[..., -1, :, :], pixels[..., 0, :], pixels[..., -1, :]
-    return arrays.namespace(pixels).concat(sides, axis=-2).reshape(*pixels.shape[:-3], -1)
-
-
-def _fits_256_levels(values: NDArray[Any], span: float) -> bool:
-    """A picture of 8 bits keeps its black frame, whichever dtype holds it."""
-    distinct = np.unique(values[:: len(values) // 8192 + 1]).astype(np.float64)
-    return bool(span < 300 * np.diff(distinct).min(initial=np.inf))

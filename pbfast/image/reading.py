@@ -16,8 +16,8 @@ from pbfast.files import FilePath
 from pbfast.image import formats, no_data
 from pbfast.image.formats import matrices, wide_lines
 from pbfast.image.formats.bands import Bands, band_channels, checked_bands, chosen
-from pbfast.image.stretching import ValueRange, eight_bit
 from pbfast.image.transparency import flatten
+from pbfast.image.value_range import ValueRange, eight_bit
 
 Image = ArrayLike | PIL.Image.Image | FilePath
 
@@ -79,28 +79,49 @@ def map_suffixes() -> set[str]:
     return formats.suffixes() | matrices.SUFFIXES
 
 
-def pixels(
-    image: Image, bgr: bool = False, name: str = "the image", batches: bool = False
-) -> Array:
+def pixels(image: Image, bgr: bool = False, name: str = "the image") -> Array:
     """(H, W, 1) or RGB (H, W, 3), a view of the input wherever that will do.
 
-    Pixels that are marked as no-data are filled from their surroundings. With `batches`, a tensor
-    stays one, and may be a batch; its values are left to be checked later.
+    No-data is filled from its surroundings.
     """
-    return _pixels_and_marks(image, bgr, name, batches)[0]
+    array = _pixels_and_no_data(image, bgr, None, name, [2, 3])[0]
+    if arrays.is_floating(array):
+        checks.extent(array, name)
+    return arrays.on_host(array)
 
 
-def picture(image: Image, bgr: bool, engine: Engine, known: ValueRange | None = None) -> Picture:
+def pixels_and_no_data(
+    image: Image, bgr: bool = False, nodata: float | None = None
+) -> tuple[Array, Array | None]:
+    """`pixels`, and the (..., H, W) mask of no-data, if there is any.
+
+    A tensor stays one, and may be a batch. The values are left to be checked later.
+    """
+    dimensions = [2, 3, 4] if arrays.is_tensor(image) else [2, 3]
+    return _pixels_and_no_data(image, bgr, nodata, "the image", dimensions)
+
+
+def picture(
+    image: Image,
+    bgr: bool,
+    engine: Engine,
+    known: ValueRange | None = None,
+    nodata: float | None = None,
+) -> Picture:
     """An image or a batch, as the methods take it and where the engine works on it."""
-    values, missing = pixels_and_no_data(image, bgr)
+    values, missing = pixels_and_no_data(image, bgr, nodata)
     rgb = engine.own(eight_bit(engine.own_if_exact(values), known))
     return Picture(rgb, None if missing is None else arrays.to_device_of(rgb, missing))
 
 
-def pixels_and_no_data(image: Image, bgr: bool = False) -> tuple[Array, Array | None]:
-    """`pixels` with `batches`, and the (..., H, W) mask of no-data, marked or not, if any."""
-    array, marked = _pixels_and_marks(image, bgr, "the image", batches=True)
-    return (array, marked) if marked is not None else no_data.without_borders(array)
+def masked(picture: NDArray[Any], nodata: float | None) -> NDArray[Any]:
+    """What `read_image` gives, as a masked array if it has no-data of any kind."""
+    values = np.atleast_3d(np.asarray(picture))
+    missing = no_data.found(values, _mask(picture), nodata)
+    if missing is None:
+        return picture
+    mask = np.broadcast_to(missing[..., None], values.shape).reshape(picture.shape)
+    return np.ma.MaskedArray(np.asarray(picture), mask)
 
 
 def strength(image: Image, name: str) -> NDArray[np.float32]:
@@ -158,23 +179,26 @@ def _shown(page: formats.Page) -> NDArray[Any]:
     return values[..., 0] if values.shape[2] == 1 else values
 
 
-def _pixels_and_marks(
-    image: Image, bgr: bool, name: str, batches: bool
-) -> tuple[Array, NDArray[np.bool_] | None]:
+def _mask(image: Image) -> NDArray[np.bool_] | None:
+    if isinstance(image, np.ma.MaskedArray):
+        return np.atleast_3d(np.ma.getmaskarray(image))
+    return None
+
+
+def _pixels_and_no_data(
+    image: Image, bgr: bool, nodata: float | None, name: str, dimensions: list[int]
+) -> tuple[Array, Array | None]:
     if isinstance(image, str | os.PathLike):
         image, bgr = read_image(image), False
     elif isinstance(image, PIL.Image.Image):
         image, bgr = _shown(formats.from_pil(image)), False
-    dimensions = [2, 3, 4] if batches and arrays.is_tensor(image) else [2, 3]
     array = channels_last(image, name, dimensions)
-    formats.check_size(array.shape[-3], array.shape[-2], name)
-    xp, missing = arrays.namespace(array), None
-    if isinstance(image, np.ma.MaskedArray):
-        marked = formats.missing_pixels(np.atleast_3d(np.ma.getmaskarray(image)), array.dtype)
-        if marked.any():
-            array, missing = no_data.filled(array, marked), marked
+    checks.check_size(array.shape[-3], array.shape[-2], name)
+    xp, mask, missing = arrays.namespace(array), _mask(image), None
+    if mask is not None or nodata is not None or array.itemsize > 1:  # 8 bits hold no fill value
+        array, missing = no_data.filled_in(array, mask, nodata)
     has_alpha = array.shape[-1] == 4
-    if arrays.is_floating(array) and (has_alpha or not batches):
+    if has_alpha and arrays.is_floating(array):
         checks.extent(array, name)
     if has_alpha and array.ndim == 3:
         array = flatten(array)
@@ -182,7 +206,7 @@ def _pixels_and_marks(
         array = xp.stack([flatten(picture) for picture in array])
     if bgr:
         array = xp.flip(array, axis=-1)
-    return (array if batches else arrays.on_host(array)), missing
+    return array, missing
 
 
 def channels_last(image: Array, name: str, dimensions: list[int], any_count: bool = False) -> Array:

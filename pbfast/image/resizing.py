@@ -7,9 +7,8 @@ import numpy as np
 import PIL.Image
 from numpy.typing import NDArray
 
-from pbfast import arrays
+from pbfast import arrays, checks
 from pbfast.arrays import Array, namespace
-from pbfast.image import formats
 
 Shape = tuple[int, int]
 
@@ -24,7 +23,7 @@ def scaled(pixels: Array, scale: float) -> Array:
     """
     height, width = (max(1, round(side * scale)) for side in pixels.shape[-3:-1])
     if scale > 1:
-        formats.check_size(height, width, f"at scale {scale:g}, the image")
+        checks.check_size(height, width, f"at scale {scale:g}, the image")
     if scale > 1 / CUBIC_REDUCTION:
         return _interpolated(pixels, (height, width), cubic=True)
     block = min(1 / scale / CUBIC_REDUCTION, *pixels.shape[-3:-1])

@@ -12,9 +12,7 @@ def flatten(array: Array) -> Array:
     """(H, W, channels) from (H, W, channels + alpha)."""
     xp, color, alpha = arrays.namespace(array), array[..., :-1], array[..., -1:]
     opaque = float(alpha.max())
-    if opaque <= 0:
-        return xp.zeros_like(color)
-    if alpha.min() == opaque:
+    if opaque <= 0 or alpha.min() == opaque:  # an alpha of 0 everywhere is only padding
         return color
     cover = xp.astype(alpha, xp.float32) / opaque
     shown = color * cover

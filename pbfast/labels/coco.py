@@ -9,8 +9,7 @@ from itertools import chain
 from pathlib import Path, PureWindowsPath
 from typing import Any, NamedTuple
 
-from pbfast import files
-from pbfast.image import formats
+from pbfast import checks, files
 from pbfast.labels import shapes, words
 from pbfast.labels.inventory import NO_IMAGE, Inventory, content
 from pbfast.labels.scenes import Object, Scene
@@ -104,7 +103,7 @@ def _listed_images(
 
 def _objects(annotations: list[_Annotation], _: Picture) -> Iterator[Object]:
     for file, entry, size, name, is_crowd in annotations:
-        formats.check_size(size[0], size[1], f"an image in {file}")
+        checks.check_size(size[0], size[1], f"an image in {file}")
         with files.parsing(file, f" in annotation {entry.get('id')}"):
             shape = _shape(entry, size)
         yield Object(shape, name, "crowds" if is_crowd else "")

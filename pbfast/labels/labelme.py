@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import PIL.Image
 
-from pbfast import files
+from pbfast import checks, files
 from pbfast.image import formats
 from pbfast.labels import shapes, words
 from pbfast.labels.inventory import Inventory, by_image, content, only_one
@@ -75,7 +75,7 @@ def _parsed(path: Path) -> dict[str, Any]:
 def _objects(path: Path, parsed: dict[str, Any], pixels: Picture) -> Iterator[Object]:
     """Shapes of one class and group are one object. Later shapes lie on earlier ones."""
     size = parsed["size"] if all(parsed["size"]) else pixels.shape[:2]
-    formats.check_size(size[0], size[1], f"the image of {path}")
+    checks.check_size(size[0], size[1], f"the image of {path}")
     groups = defaultdict(list)
     erasers: list[Shape] = []
     for layer, entry in reversed(list(enumerate(parsed["shapes"]))):

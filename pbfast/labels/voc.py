@@ -6,8 +6,7 @@ from pathlib import Path, PureWindowsPath
 
 import numpy as np
 
-from pbfast import files
-from pbfast.image import formats
+from pbfast import checks, files
 from pbfast.labels import cleaning, label_maps, shapes, words
 from pbfast.labels.inventory import Inventory, content
 from pbfast.labels.label_maps import Legend
@@ -97,7 +96,7 @@ def _boxes(xml: Path, pixels: Picture) -> Iterator[Object]:
             element.tag = etree.QName(element).localname  # without any namespace
         height, width = (int(float(root.findtext(f"size/{x}") or 0)) for x in ("height", "width"))
         size = (height, width) if height and width else pixels.shape[:2]
-        formats.check_size(size[0], size[1], "its image")
+        checks.check_size(size[0], size[1], "its image")
         for element in root.findall("object"):
             sides = "xmin", "ymin", "xmax", "ymax"
             corners = np.reshape([float(text(element, f"bndbox/{x}")) for x in sides], (2, 2))

@@ -11,7 +11,6 @@ from pbfast.classic.vocabulary import Vocabulary
 from pbfast.convnet.module import NetworkModule, cropped, pixel_input
 from pbfast.detector import Detector, detector_for
 from pbfast.files import FilePath
-from pbfast.image import blank
 from pbfast.learned.backbone import Backbone
 from pbfast.learned.designs import FEATURE_STEP
 from pbfast.learned.probabilities import Learned
@@ -20,7 +19,7 @@ from pbfast.lines import thinning
 from pbfast.nn import cues
 from pbfast.nn.operations import Filters, Scaling, extended
 
-_NARROWEST_RANGE = blank.WIDEST / 255  # that is stretched in full
+_NARROWEST_RANGE = 1 / 3  # that is stretched in full
 
 
 class Boundaries(nn.Module):

@@ -55,7 +55,8 @@ def gather(image: Image | None, boundaries: Image | None, detector: Detector) ->
 
 
 def check_nothing_to_detect(detector: Detector, dashes: str = "") -> None:
-    if unused := detector.given_options().keys() - {"bands", "bgr", "threads"}:
+    for_reading = {"bands", "bgr", "nodata", "threads", "value_range"}
+    if unused := detector.given_options().keys() - for_reading:
         raise ValueError(f"with your own map nothing is detected: leave out {dashes}{min(unused)}")
 
 
@@ -68,8 +69,7 @@ def _own_map(image: Image | None, boundaries: Image, detector: Detector) -> Evid
         return Evidence(strength, None, "user")
     if is_batch(image):
         raise ValueError("your own boundary map goes with one image, not with a batch")
-    image = reading.with_bands(image, detector.bands)
-    picture, no_data = reading.picture(image, detector.bgr, detector.engine())
+    picture, no_data = detector.picture(image, detector.engine())
     (map_height, map_width), (height, width) = strength.shape, picture.shape[:2]
     # Networks often round a map's sides to a multiple of 64.
     if not 0.85 < (map_height / height) / (map_width / width) < 1 / 0.85:

@@ -227,3 +227,18 @@ def test_every_kind_of_file_gets_its_maps(run, data, tmp_path):
 def test_the_version_names_the_back_end():
     printed = subprocess.check_output([sys.executable, "-m", "pbfast", "--version"], text=True)
     assert "(native, " in printed
+
+
+@pytest.mark.parametrize("mark", [7, np.nan])
+def test_a_value_range_and_nodata_reach_both_commands(run, photo, mark):
+    image = photo[..., 1] + np.float32(10)
+    image[:, :24] = mark
+    tifffile.imwrite("a.tif", image)
+    for command in ("detect", "segment"):
+        options = f"--value-range -10,400.5 --nodata {mark} --format npy"
+        assert not run(f"{command} a.tif -o {command} {options}")[0]
+    given = {"value_range": (-10, 400.5), "nodata": mark}
+    np.testing.assert_array_equal(np.load("detect/a.npy"), pbfast.pblite(image, **given))
+    labels = pbfast.regions(image, **given)
+    assert labels.mask.sum() == labels.mask[:, :24].size
+    np.testing.assert_array_equal(np.load("segment/a.npy"), labels.filled())

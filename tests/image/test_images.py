@@ -166,13 +166,13 @@ def test_the_size_limit_is_applied_to_the_header(tmp_path, side, cause, warnings
 def test_a_tensor_may_have_its_channels_last(shape):
     torch = pytest.importorskip("torch")
     tensor = torch.rand(shape)
-    assert reading.pixels(tensor, batches=True).equal(tensor)
-    assert reading.pixels(tensor.movedim(-1, -3), batches=True).equal(tensor)
+    assert reading.pixels_and_no_data(tensor)[0].equal(tensor)
+    assert reading.pixels_and_no_data(tensor.movedim(-1, -3))[0].equal(tensor)
 
 
 def test_a_tensor_that_could_be_either_has_its_channels_first():
     torch = pytest.importorskip("torch")
-    assert reading.pixels(torch.rand(2, 3, 9, 4), batches=True).shape == (2, 9, 4, 3)
+    assert reading.pixels_and_no_data(torch.rand(2, 3, 9, 4))[0].shape == (2, 9, 4, 3)
 
 
 @pytest.mark.parametrize("inks", [(0,), (255,), (0, 255), (0, 0, 0, 0, 255), (0, 128, 255)])

@@ -13,7 +13,7 @@ import pbfast
 from pbfast import backends
 from pbfast.detector import COMBINERS
 from pbfast.image import resizing
-from pbfast.image.stretching import eight_bit
+from pbfast.image.value_range import eight_bit
 from pbfast.learned.weights import load_weights
 from pbfast.lines import scales, thinning, tracing
 from tests.backends.test_tensors import StaysOnDevice
@@ -228,7 +228,7 @@ def test_enlarging_shows_finer_detail():
 
 
 def test_a_scale_beyond_the_pixel_limit_is_refused(monkeypatch):
-    monkeypatch.setattr("pbfast.image.formats.pages.MAX_PIXELS", 10_000)
+    monkeypatch.setattr("pbfast.checks.MAX_PIXELS", 10_000)
     with pytest.raises(ValueError, match="at scale 4, the image is 240 x 200"):
         pbfast.pblite(np.zeros((50, 60)), scale=4)
 

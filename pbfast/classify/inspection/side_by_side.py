@@ -19,7 +19,7 @@ from pbfast.figures import heat
 from pbfast.figures.captioned import Cell
 from pbfast.files import FilePath
 from pbfast.image import reading
-from pbfast.image.stretching import for_display
+from pbfast.image.value_range import for_display
 from pbfast.labels.masks import MaskFinder
 
 _SHEET_ROWS = 12

@@ -18,7 +18,7 @@ from pbfast.classify.runs import trained_range
 from pbfast.classify.runs.run import RunWriter
 from pbfast.classify.runs.run_files import Row
 from pbfast.classify.training.methods import WITH_PRIMARY, Method
-from pbfast.image.stretching import for_display
+from pbfast.image.value_range import for_display
 
 _MEASURED_TRAINING_IMAGES = 5000  # enough to give their accuracy within about a point
 _TIMINGS = 15

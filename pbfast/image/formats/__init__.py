@@ -13,10 +13,10 @@ from pbfast import checks
 from pbfast.files import FilePath, log
 from pbfast.image.formats import pillow
 from pbfast.image.formats.bands import chosen
-from pbfast.image.formats.pages import CAMERA_RAW, Header, Page, Reader, check_size, missing_pixels
+from pbfast.image.formats.pages import CAMERA_RAW, Header, Page, Reader, missing_pixels
 from pbfast.image.formats.pillow import page as from_pil
 
-__all__ = ["Page", "check_size", "from_pil", "missing_pixels"]
+__all__ = ["Page", "from_pil", "missing_pixels"]
 
 # Each reader's module, how its files begin, and their suffixes. Pillow reads all other files.
 _READERS = [

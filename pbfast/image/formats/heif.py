@@ -5,7 +5,8 @@ from typing import BinaryIO
 import numpy as np
 from pillow_heif import open_heif
 
-from pbfast.image.formats.pages import Header, Page, Reader, check_size, unpremultiplied, white
+from pbfast.checks import check_size
+from pbfast.image.formats.pages import Header, Page, Reader, unpremultiplied, white
 
 
 def read(file: BinaryIO) -> Reader:

@@ -6,8 +6,9 @@ from typing import BinaryIO
 
 import PIL.Image
 
+from pbfast.checks import check_size
 from pbfast.image.formats import pillow
-from pbfast.image.formats.pages import Header, Page, Reader, check_size
+from pbfast.image.formats.pages import Header, Page, Reader
 
 # Markers.
 _FRAMES = {*range(0xC0, 0xD0)} - {0xC4, 0xC8, 0xCC}

@@ -10,7 +10,8 @@ import numpy as np
 from imagecodecs import jpegxl_decode
 from numpy.typing import NDArray
 
-from pbfast.image.formats.pages import Header, Page, Reader, check_size
+from pbfast.checks import check_size
+from pbfast.image.formats.pages import Header, Page, Reader
 
 _CODESTREAM = b"\xff\x0a"
 _HEADER_BYTES = 16

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from pbfast.checks import check_size
 from pbfast.files import FilePath, parsing
-from pbfast.image.formats import check_size
 
 SUFFIXES = {".npy", ".mat"}
 

@@ -7,7 +7,8 @@ import numpy as np
 from netpbmfile import NetpbmFile
 from numpy.typing import NDArray
 
-from pbfast.image.formats.pages import Header, Layout, Page, Reader, cast, check_size, white
+from pbfast.checks import check_size
+from pbfast.image.formats.pages import Header, Layout, Page, Reader, cast, white
 
 
 def read(file: BinaryIO) -> Reader:

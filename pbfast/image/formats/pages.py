@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-MAX_PIXELS = 1 << 28
 CAMERA_RAW = "it is a camera's raw file; develop it to TIFF or JPEG first"
 
 
@@ -35,11 +34,6 @@ class Page(NamedTuple):
 class Reader(NamedTuple):
     header: Header
     page: Callable[[int], Page]  # decodes the page of this number, from 0
-
-
-def check_size(height: int, width: int, name: str = "it") -> None:
-    if height * width > MAX_PIXELS:
-        raise ValueError(f"{name} is {width:,} x {height:,}; the limit is {MAX_PIXELS:,} pixels")
 
 
 def upright(array: NDArray[Any], orientation: object) -> NDArray[Any]:

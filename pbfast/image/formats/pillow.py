@@ -12,7 +12,8 @@ import numpy as np
 import PIL.Image
 from PIL.ExifTags import Base as Tag
 
-from pbfast.image.formats.pages import Header, Page, Reader, check_size, upright, white
+from pbfast.checks import check_size
+from pbfast.image.formats.pages import Header, Page, Reader, upright, white
 
 _NOT_PICTURES = {"BUFR", "EPS", "GRIB", "HDF5", "MPEG", "WMF"}
 _LARGEST_AVIF = 1 << 25  # pixels; Pillow's decoder stops at half of its limit

@@ -9,8 +9,9 @@ from typing import BinaryIO
 import cv2
 import numpy as np
 
+from pbfast.checks import check_size
 from pbfast.image.formats import pillow
-from pbfast.image.formats.pages import Page, Reader, check_size, upright
+from pbfast.image.formats.pages import Page, Reader, upright
 
 END = b"\0\0\0\0IEND\xaeB`\x82"
 

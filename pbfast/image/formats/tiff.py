@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, TiffFile, TiffPage
 
+from pbfast.checks import check_size
 from pbfast.image.formats import gdal, pillow
 from pbfast.image.formats.pages import (
     CAMERA_RAW,
@@ -19,7 +20,6 @@ from pbfast.image.formats.pages import (
     Page,
     Reader,
     cast,
-    check_size,
     missing_pixels,
     unpremultiplied,
     upright,
