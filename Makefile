@@ -61,6 +61,8 @@ sanitize: build/sanitize/bin/python
 # Hours on a CPU. Run it again to go on after an interruption.
 weights: $(VENV)/.installed-dev
 	$(BIN)/python recipe/weights.py $(BSDS) $(PHOTOS) -o build/weights
+	$(BIN)/python recipe/refiner.py $(SHARP_PHOTOS) $(BSDS)/images/train \
+	  --weights build/weights/bsds500.npz build/weights/accurate.npz
 	cp build/weights/accurate.npz build/weights/bsds500.npz pbfast/learned/
 
 $(BIN)/python build/sanitize/bin/python:

@@ -1,13 +1,13 @@
 """The figures of docs/scale.md.
 
-python bench/scales.py BSDS500 [--weights FILE] [--images 100] [--tables enlarged fields ...]
+python bench/scales.py BSDS500 [--weights FILE] [--tables quality lines speed]
 
-The targets: val's ODS within 0.015 when enlarged; fields keep their outlines; every outline that
-is closed at the working scale stays closed; a tenth of the time of `scale=1` at 12 megapixels.
+Floors, with the goals in brackets: ODS within 0.03 (0.01) in mosaics and within 0.015 (0.005) when
+enlarged; 3.5 (2) free ends; 12 megapixels in the time of 45 (20) photos, and 1080p in 18 (8).
 """
 
 import argparse
-import time
+import timeit
 from functools import partial
 from pathlib import Path
 
@@ -18,6 +18,9 @@ from skimage import data
 
 import pbfast
 from pbfast.learned.weights import load_weights
+from pbfast.scoring import bsds500
+from pbfast.scoring._matching import thin
+from pbfast.scoring.truth import boundaries
 
 
 def row(*cells):
@@ -31,11 +34,6 @@ def zoomed(picture, factor):
 def on_grid(pb, factor):
     """The lines of an enlarged picture on the original's pixels. The scorer thins them."""
     return cv2.dilate(pb, np.ones((factor, factor)), anchor=(0, 0))[::factor, ::factor]
-
-
-def recall(found, wanted):
-    """The share of the wanted pixels that have a found one within two pixels."""
-    return cv2.dilate(np.uint8(found), np.ones((5, 5)))[wanted].mean()
 
 
 def discs(side, pitch, radii, blur=1):
@@ -53,36 +51,44 @@ def rim(mask):
     return mask & ~ndimage.binary_erosion(mask)
 
 
-def enlarged(paths, weights):
-    photos = [pbfast.read_image(path) for path in paths]
-    truths = [path.parents[2] / "groundTruth/val" / f"{path.stem}.mat" for path in paths]
-    row("Enlarged", "ODS", "Photos taken for fields")
-    for factor in 1, 2, 3, 4, 8:
-        maps, scales = [], []
-        for photo in photos:
-            found = pbfast.stages(zoomed(photo, factor), weights=weights, scale="auto")
-            maps.append(on_grid(found.pb, factor))
-            scales.append(found.scale)
-        ods = pbfast.score(maps, truths, thresholds=49).ods
-        row(factor, f"{ods:.3f}", sum(scale > min(scales) for scale in scales))
+def landscapes(bsds):
+    """32 held-out photos of 481x321 with their truths. Upright ones are transposed."""
+    for photo, truth in bsds500.pairs(bsds, bsds500.HELD_OUT)[:32]:
+        rgb, drawn = pbfast.read_image(photo), np.array(boundaries(truth))
+        yield (rgb.swapaxes(0, 1), list(drawn.mT)) if len(rgb) > 321 else (rgb, list(drawn))
 
 
-def fields(paths, weights):
-    """The wanted outlines of coins are those that are found in the picture alone."""
-    coins = pbfast.pblite(data.coins(), weights=weights) > 2 * weights.threshold
-    cases = {"`coins`, tiled 7 x 6": (np.tile(data.coins(), (7, 6)), np.tile(coins, (7, 6)))}
-    for radii in (8, 14), (16, 28), (32, 56), (64, 112):
-        picture, mask = discs(2304, 6 * radii[0], radii)
-        cases[f"Discs of radius {radii[0]} to {radii[1]}"] = picture, rim(mask)
-    row("Field", "Chosen scale", "Outlines found", "At a photo's scale")
-    for name, (picture, wanted) in cases.items():
-        chosen = pbfast.stages(picture, weights=weights, scale="auto")
-        reduced = pbfast.pblite(picture, weights=weights, scale=0.185)
-        shares = (recall(pb > weights.threshold, wanted) for pb in (chosen.pb, reduced))
-        row(name, chosen.scale, *(f"{share:.1%}" for share in shares))
+def mosaic(photos, side):
+    return np.vstack([np.hstack(photos[side * i : side * (i + 1)]) for i in range(side)])
 
 
-def lines(paths, weights):
+def free_ends(maps, threshold):
+    """In 100 pixels of line."""
+    lines = [np.uint8(thin(pb > threshold)) for pb in maps]
+    ends = [one[cv2.boxFilter(one, -1, (3, 3), normalize=False) <= 2].sum() for one in lines]
+    return 100 * sum(ends) / sum(one.sum() for one in lines)
+
+
+def quality(photos, truths, weights):
+    """A frame of four pixels is left out of each map: in a mosaic, it holds the seams."""
+    detect = pbfast.Detector(weights=weights)
+
+    def report(name, maps, photo_sized):
+        inner = [np.pad(pb[4:-4, 4:-4], 4) for pb in photo_sized]
+        ods = pbfast.score(inner, truths, thresholds=49).ods
+        row(name, f"{ods:.3f}", f"{free_ends(maps, detect.threshold):.1f}")
+
+    row("", "ODS", "Free ends")
+    maps = [detect(photo) for photo in photos]
+    report("Singly", maps, maps)
+    maps = [detect(mosaic(photos[first : first + 16], 4)) for first in (0, 16)]
+    report("Mosaics", maps, [x for pb in maps for r in np.vsplit(pb, 4) for x in np.hsplit(r, 4)])
+    for factor in 2, 4, 8:
+        maps = [detect(zoomed(photo, factor)) for photo in photos]
+        report(f"Enlarged {factor} times", maps, [on_grid(pb, factor) for pb in maps])
+
+
+def lines(photos, truths, weights):
     def closed(pb, factor):
         inside = ndimage.binary_fill_holes(pb > weights.threshold)
         areas = np.bincount(ndimage.label(inside & (pb <= weights.threshold))[0].ravel())[1:]
@@ -101,35 +107,32 @@ def lines(paths, weights):
         row(scale, f"{found.mean():.2f}", f"{np.mean(found <= 1):.1%}", f"{length:.2f}")
 
 
-def speed(paths, weights):
-    """The processor time of one thread, from a photo in memory to its map."""
-
-    def milliseconds(photo, scale):
-        detect = partial(pbfast.pblite, photo, weights=weights, scale=scale, threads=1)
-        times = []
-        for _ in range(3):
-            start = time.process_time()
-            detect()
-            times.append(time.process_time() - start)
-        return 1000 * min(times)
-
-    cv2.setNumThreads(1)
-    row("Size", '`scale="auto"`, ms', "`scale=1`, ms", "Share")
-    for size in (1920, 1080), (4000, 3000):
-        photos = [cv2.resize(pbfast.read_image(path), size) for path in paths[:3]]
-        auto, whole = (np.mean([milliseconds(one, s) for one in photos]) for s in ("auto", 1))
-        row(f"{size[0]} x {size[1]}", f"{auto:.0f}", f"{whole:.0f}", f"{auto / whole:.2f}")
+def speed(photos, truths, weights):
+    """The sizes take turns. The large pictures are mosaics, so they are full of detail."""
+    whole = mosaic(photos * 4, 10)
+    pictures = [one.copy() for one in (photos[0], whole[:1080, :1920], whole[:3000, :4000])]
+    seconds = [[] for _ in pictures]
+    for _ in range(9):
+        for picture, times in zip(pictures, seconds, strict=True):
+            repeats = 1 + 3_000_000 // picture[..., 0].size
+            times += timeit.repeat(
+                partial(pbfast.pblite, picture, weights=weights), number=1, repeat=repeats
+            )
+    row("Size", "Milliseconds", "Photos")
+    for picture, times in zip(pictures, seconds, strict=True):
+        median = np.median(times)
+        row(picture.shape[1::-1], f"{1e3 * median:.1f}", f"{median / np.median(seconds[0]):.1f}")
 
 
 if __name__ == "__main__":
-    tables = {table.__name__: table for table in (enlarged, fields, lines, speed)}
+    tables = {table.__name__: table for table in (quality, lines, speed)}
     parser = argparse.ArgumentParser()
     parser.add_argument("bsds", type=Path)
     parser.add_argument("--weights")
-    parser.add_argument("--images", type=int, default=100, help="of the val split")
-    parser.add_argument("--tables", nargs="+", choices=tables, default=tables)
+    parser.add_argument("--tables", nargs="*", choices=tables, default=tables)
     arguments = parser.parse_args()
-    paths = sorted(arguments.bsds.glob("images/val/*.jpg"))[: arguments.images]
+    photos, truths = map(list, zip(*landscapes(arguments.bsds), strict=True))
+    weights = load_weights(arguments.weights)
     for name in arguments.tables:
-        tables[name](paths, load_weights(arguments.weights))
+        tables[name](photos, truths, weights)
         print()

@@ -19,10 +19,10 @@ RATIOS = [
     *((f"kmeans, {d}-D", "native", "OpenCV + scikit-learn", 5, None) for d in (3, 20, 200)),
     ("500 BSDS images", "pbfast detect", "a loop over arrays", 0.8, 1),
     ("500 BSDS images", "pbfast detect", "a loop with OpenCV", 1.3, 2),
-    ("4000x3000", "pblite", "scale=1", 4, 10),
 ]
 PEER_FLOOR, PEER_GOAL = 3.3, 5  # against each peer in its fastest engine
 
+PHOTOS = {"1920x1080": (18, 8), "4000x3000": (45, 20)}  # the default's time: floor, goal
 TIME_PER_PIXEL = 1.3  # from VGA up, relative to 481x321
 SMALL_SHARE, SMALL_SECONDS = 0.2, 0.002  # 64x64 meets one of these
 BASE_BYTES, BYTES_PER_PIXEL = 200e6, 32
@@ -56,6 +56,12 @@ def verdicts(times):
 
 
 def _size_verdicts(times):
+    for size, (floor, goal) in PHOTOS.items():
+        photos = times[size]["pblite"] / times["481x321"]["pblite"]
+        results = (
+            f"floor {floor}: {verdict(photos <= floor)}; goal {goal}: {verdict(photos <= goal)}"
+        )
+        yield f"pblite, {size}: the time of {photos:.1f} photos; {results}"
     for name in ("scale=1", "classic"):
         usual, small = times["481x321"][name], times["64x64"][name]
         met = small <= SMALL_SHARE * usual or small < SMALL_SECONDS

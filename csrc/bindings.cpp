@@ -165,6 +165,14 @@ void peaks(Build build, Input values, float floor, float slack, ptrdiff_t top, I
   run(build.kernels->peaks, v, floor, slack, top, o);
 }
 
+void long_lines(Build build, Input thin, ptrdiff_t reach, ptrdiff_t top, Input out) {
+  const auto t = view<const float, 2>(thin, "thin");
+  const auto o = view<float, 2>(out, "out");
+  require(reach >= 0 && reach <= 16, "reach", "must be from 0 to 16");
+  require_band(top, o.shape[0], o.shape[1], t.shape);
+  run(build.kernels->long_lines, t, reach, top, o);
+}
+
 }  // namespace
 }  // namespace pbfast
 
@@ -184,6 +192,7 @@ PYBIND11_MODULE(_kernels, module) {
       .def("half_disc_grid", half_disc_grid)
       .def("half_disc_product", half_disc_product)
       .def("peaks", peaks)
+      .def("long_lines", long_lines)
       .def_property_readonly("weight_limit",
                              [](Build build) { return build.kernels->weight_limit; })
       .def("network", [](Build build, const std::vector<py::object>& layers) {

@@ -92,6 +92,7 @@ using HalfDiscProduct = void(Array<const Label, 3>, const DiscOutlines&, ptrdiff
                              Array<float, 2> out);
 using NetworkStrip = void(const Strip&, ptrdiff_t worker);
 using Peaks = void(Plane values, float floor, float slack, ptrdiff_t top, Array<float, 2> out);
+using LongLines = void(Plane thin, ptrdiff_t reach, ptrdiff_t top, Array<float, 2> out);
 
 struct Kernels {
   ColorPlanes* color_planes;
@@ -107,6 +108,7 @@ struct Kernels {
   HalfDiscGrid* half_disc_grid;
   HalfDiscProduct* half_disc_product;
   Peaks* peaks;
+  LongLines* long_lines;
   NetworkStrip* network_strip;
   int weight_limit;  // the largest weight in a network of bytes; 0 if there are only floats
 };
@@ -127,6 +129,7 @@ HalfDiscGrid half_disc_grid;
 HalfDiscProduct half_disc_product;
 NetworkStrip network_strip;
 Peaks peaks;
+LongLines long_lines;
 }  // namespace PBFAST_ISA
 #endif
 

@@ -7,7 +7,7 @@ extern const Kernels kernels = {
     color_planes, correlate,          correlate_blocks, label_responses,
     nearest,      seed_centres,       minibatches,      ridges,
     hysteresis,   half_disc_gradient, half_disc_grid,   half_disc_product,
-    peaks,        network_strip,
+    peaks,        long_lines,         network_strip,
 #ifdef __AVX2__
     64,
 #else

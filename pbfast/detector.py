@@ -24,6 +24,7 @@ from pbfast.image import pieces, reading, resizing
 from pbfast.image.formats.bands import Bands, checked_bands
 from pbfast.image.reading import Image, Picture
 from pbfast.image.value_range import ValueRange
+from pbfast.learned import refining
 from pbfast.learned.probabilities import Learned
 from pbfast.learned.weights import Weights, load_weights
 from pbfast.lines import scales, thinning, tracing
@@ -37,8 +38,9 @@ class Detection(NamedTuple):
     """What a method found in a picture, or in a piece of a batch."""
 
     picture: Picture
-    scale: float
-    strength: Array  # (h, w) at that scale, not yet thinned
+    coarsest: scales.Octave
+    strength: Array  # (h, w) at the finest scale, not yet thinned
+    is_thin: bool  # its lines are a pixel wide already
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -49,7 +51,7 @@ class Detector:
         combine: Step 4. "learned" is a network; "classic" is the published formula,
             mean(Tg, Bg, Cg) * (w * Canny + (1 - w) * Sobel).
         scale: Detect at this multiple of the image's size, up to 4; the map keeps the image's
-            size. "auto" reduces a large picture, unless it is a field of small objects. The
+            size. "auto" blends the octaves from a photo's size to the full one. The
             default is the vocabulary's scale, or else the weights' own ("auto" for the shipped
             ones), or 1 with "classic".
         thin: False gives wide, bright, soft edges, in which the best threshold lies at 0.5.
@@ -140,22 +142,30 @@ class Detector:
     def detect(self, image: Image, engine: Engine) -> Detection:
         """Prepare the picture, and run the method."""
         picture = self.picture(image, engine)
-        scale = scales.for_picture(picture.pixels, self.working_scale)
-        working = resizing.scaled(picture.pixels, scale)
+        octaves = scales.octaves(picture.pixels, self.working_scale)
         if isinstance(self.method, Classic):
-            self.method.check_supplied(picture.pixels, working)
-        return Detection(picture, scale, self.method(working, engine))
+            self.method.check_supplied(picture.pixels, octaves[0].pixels)
+        strength = self.method(octaves[0].pixels, engine)
+        if len(octaves) == 1:
+            return Detection(picture, octaves[0], strength, self.method.is_thin)
+        strength = self._wide(strength, engine)
+        for octave in octaves[1:]:
+            strength = self._with_finer(strength, octave, engine)
+        return Detection(picture, octaves[0], strength, is_thin=False)
 
     def finished(self, found: Detection, engine: Engine) -> Array:
         """Thin the map, or else brighten it, at the picture's own size."""
-        (pixels, no_data), strength, is_thin = found.picture, found.strength, self.method.is_thin
+        (pixels, no_data), _, strength, is_thin = found
+        shape = pixels.shape[-3:-1]
         if not self.thin:
             wide = thinning.widened(strength, engine) if is_thin else strength
-            pb = resizing.resized(thinning.brightened(wide, self.threshold), pixels.shape[-3:-1])
-        elif strength.shape[-2:] != pixels.shape[-3:-1]:
+            pb = resizing.resized(thinning.brightened(wide, self.threshold), shape)
+        elif strength.shape[-2:] != shape:
             pb = tracing.thin_at_full_size(strength, is_thin, pixels, engine)
+        elif is_thin:
+            pb = strength
         else:
-            pb = strength if is_thin else thinning.suppress(strength, engine)
+            pb = thinning.suppress(strength, engine, scales.cleaning(shape, self.working_scale))
         if no_data is not None:
             pb[no_data] = 0
         return pb
@@ -164,9 +174,9 @@ class Detector:
         """The result of every step, as from `stages`."""
 
         def kept(found: Detection, engine: Engine) -> tuple[Array, Array, float]:
-            working = resizing.scaled(found.picture.pixels, found.scale)
+            pixels, scale, *_ = found.coarsest
             # The user's pixels may change before a step is read.
-            return self.finished(found, engine), arrays.copy(working), found.scale
+            return self.finished(found, engine), arrays.copy(pixels), scale
 
         maps, working, (scale, *_) = zip(*self.each(image, kept), strict=True)
         pb = pieces.joined(maps, image)
@@ -201,6 +211,23 @@ class Detector:
     def __reduce__(self) -> tuple[Any, ...]:
         """Another process loads the weights for itself."""
         return partial(Detector, **self.given_options()), ()
+
+    def _with_finer(self, coarse: Array, octave: scales.Octave, engine: Engine) -> Array:
+        """The map of this octave and all coarser ones. A refiner does the large octaves' work."""
+        refiner = self.method.refiner if octave.refined else None
+        if refiner and octave.refined == 1:
+            return refining.refined(coarse, octave.pixels, refiner, engine)
+        fine = self._wide(self.method(octave.pixels, engine), engine)
+        both = scales.blend(coarse, fine, octave.share, engine)
+        if refiner:
+            both += octave.refined * (
+                refining.refined(coarse, octave.pixels, refiner, engine) - both
+            )
+        return both
+
+    def _wide(self, strength: Array, engine: Engine) -> Array:
+        """The thin lines of two octaves would not meet."""
+        return thinning.widened(strength, engine) if self.method.is_thin else strength
 
     def _resolved_method(self) -> Classic | Learned:
         vocabulary = None if self.vocabulary is None else load_vocabulary(self.vocabulary)

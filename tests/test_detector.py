@@ -166,4 +166,4 @@ def test_the_way_of_an_array_is_short(photo_path):
     pbfast.pblite(photo, threads=1)
     sys.setprofile(None)
     assert depths == [4]
-    assert len(files) <= 19, sorted(files)
+    assert len(files) <= 18, sorted(files)

@@ -71,6 +71,31 @@ def peaks(xp: Any, values: Array, floor: float, slack: float) -> Array:
     return xp.where((crest_x | crest_y) & (values >= floor), values.clip(max=1), 0.0)
 
 
+def long_lines(xp: Any, thin: Array, reach: int) -> Array:
+    """`Backend.long_lines` of an (H, W) map."""
+    return xp.maximum(_opened(xp, thin, reach), _opened(xp, thin.mT, reach).mT)
+
+
+def _opened(xp: Any, thin: Array, reach: int) -> Array:
+    """The lines that run down the map."""
+    kept = thin
+    for step in range(2 * reach):
+        wide = _between_zeros(xp, kept)
+        best = xp.maximum(xp.maximum(wide[..., :-2], wide[..., 2:]), kept)
+        tall = _between_zeros(xp, best.mT).mT
+        above, below = tall[..., :-2, :], tall[..., 2:, :]
+        if step < reach:
+            kept = xp.minimum(kept, xp.minimum(above, below))
+        else:
+            kept = xp.minimum(thin, xp.maximum(kept, xp.maximum(above, below)))
+    return kept
+
+
+def _between_zeros(xp: Any, values: Array) -> Array:
+    zeros = xp.zeros_like(values[..., :1])
+    return xp.concat([zeros, values, zeros], axis=-1)
+
+
 def _along_rows(xp: Any, values: Array) -> tuple[Array, Array, Array]:
     """Whether each value tops its two neighbours, its bend, and its slope; all 0 at the ends."""
     width = values.shape[-1]

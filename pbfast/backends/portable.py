@@ -155,6 +155,10 @@ class PortableKernels(ABC):
         kept = formulas.peaks(namespace(values), values, floor, slack)
         out[...] = kept[..., top : top + out.shape[-2], :]
 
+    def long_lines(self, thin: Array, reach: int, top: int, out: Array) -> None:
+        kept = formulas.long_lines(namespace(thin), thin, reach)
+        out[...] = kept[..., top : top + out.shape[-2], :]
+
 
 def column_pass(plane: Array, bank: SeparableBank, rows: Indices) -> Array:
     """(rows, terms, W and the row filters' margins): each term's column filter applied."""

@@ -172,3 +172,11 @@ class Backend(Protocol):
         along the other axis, and the slope there less `slack`. Of two equal values the first is
         kept, and none peaks at a border.
         """
+
+    def long_lines(self, thin: Array, reach: int, top: int, out: Array, /) -> None:
+        """A thin map without its whiskers and specks, at every threshold: a path opening.
+
+        Lines that run down the picture, within 45 degrees, lose `reach` pixels at each end, and
+        what is left of them grows back as far. So do those that run across it. Zeros lie beyond
+        the border.
+        """

@@ -30,6 +30,7 @@ class Classic:
     supplied: dict[str, Floats]  # the user's own "sobel" and "canny" maps
 
     threshold: ClassVar = 0.27  # the best on BSDS500's val split
+    refiner: ClassVar = None
     usual_scale: ClassVar = 1
     is_thin: ClassVar = True  # as the baselines are
 

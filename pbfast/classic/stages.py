@@ -20,7 +20,7 @@ class Stages:
     """Every step's result: (H, W) maps, and gradients of (radii, orientations, H, W).
 
     A method needs only some pixels of the label maps and gradients, so the whole ones are made on
-    first use. All but `pb` have the size of the working scale.
+    first use. All but `pb` have the size of the working scale: for "auto", the coarsest octave.
     """
 
     pb: Array

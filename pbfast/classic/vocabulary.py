@@ -8,7 +8,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate
 from pathlib import Path
-from statistics import median_high
 from typing import Any
 
 import numpy as np
@@ -20,7 +19,7 @@ from pbfast.backends.protocol import SeparableBank
 from pbfast.classic import archives, textons
 from pbfast.classic.settings import Settings
 from pbfast.files import FilePath, written_whole
-from pbfast.image import reading, resizing
+from pbfast.image import reading
 from pbfast.image.value_range import ValueRange, eight_bit
 from pbfast.lines import scales
 
@@ -35,7 +34,7 @@ class Vocabulary:
     value_range: ValueRange | None  # of the frames; None leaves each image its own range
     bank: SeparableBank
     centres: textons.Centres
-    scale: float | None = None  # of the frames; None leaves each image its own
+    scale: scales.Scale | None = None  # that it was fitted at
 
     @classmethod
     def of_arrays(
@@ -92,7 +91,7 @@ def fit_vocabulary(
 
     `frames` is an image, a list of images or a batch; of more than 16, an even spread is used.
     The other arguments are those of `pblite`. The result has `.save(path)`, and keeps the frames'
-    range of values and one `.scale` for all of them, which `pblite` uses unless given a number.
+    range of values and the `.scale`, which `pblite` uses unless given a number.
     """
     settings = Settings().changed(bank, clusters, color_space=color_space)
     wanted = scales.checked_scale(scales.AUTO if scale is None else scale)
@@ -112,12 +111,11 @@ def fit_vocabulary(
         if value_range is not None:
             known = ValueRange.between(*checks.interval(value_range, "value_range"))
         stretched = _parted(eight_bit(pixels, known), samples)
-        scale = median_high(scales.for_picture(one, wanted) for one in stretched)
-        reduced = [resizing.scaled(one, scale) for one in stretched]
+        reduced = [scales.octaves(one, wanted)[0].pixels for one in stretched]
         planes = textons.color_planes(_stacked(reduced), settings.color_space, engine)
         centres = textons.fit(planes, settings.projection(), settings.clusters, seed, engine)
     on_host = [arrays.on_host(some) for some in centres]
-    return Vocabulary(settings, known, settings.projection(), on_host, scale)
+    return Vocabulary(settings, known, settings.projection(), on_host, wanted)
 
 
 def load_vocabulary(vocabulary: Vocabulary | FilePath) -> Vocabulary:
@@ -130,7 +128,7 @@ def _parse(settings: Settings, parts: archives.Parts) -> Vocabulary:
     known = None if parts["levels"] is None else ValueRange.of_stored(*parts["levels"])
     scale = 1 if parts["format"] == 1 else parts["scale"]
     if scale is not None:
-        scale = float(scales.checked_scale(scale))
+        scale = scales.checked_scale(scale)
     return replace(Vocabulary.of_arrays(settings, known, parts), scale=scale)
 
 

@@ -60,4 +60,4 @@ class Network:
 def zero_of(architecture: Architecture, name: str) -> int:
     """The byte that stands for 0 in a map: the lowest after a ReLU, and else the middle one."""
     after_relu = any(layer.name == name and layer.relu for layer in architecture.layers)
-    return 0 if after_relu or name == "gradients" else PIXEL_ZERO
+    return 0 if after_relu or name in ("gradients", "coarser") else PIXEL_ZERO

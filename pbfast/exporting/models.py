@@ -1,6 +1,7 @@
 """The detector, and a finished run's classifier with all that `predict` does to a picture."""
 
 import json
+from functools import partial
 from typing import cast
 
 import torch
@@ -15,10 +16,18 @@ from pbfast.nn import Boundaries
 
 
 def of_detector(detector: Detector) -> bytes:
-    shape = "batch", 1, "height", "width"
-    outputs, metadata = {"soft": shape, "thin": shape}, {"threshold": f"{detector.threshold:g}"}
-    module = Boundaries(detector=detector)
-    return graphs.serialised(module, Boundaries.soft_and_thin, outputs, metadata)
+    """Every octave needs the network, so each step is traced once and then copied."""
+    module, shape = Boundaries(detector=detector), ("batch", 1, "height", "width")
+    parts, placeholders = {}, None
+    if steps := module.steps():
+        for (name, step), channels in zip(steps._asdict().items(), (3, 4, 1), strict=True):
+            if step:
+                parts[name] = graphs.traced(module, step, {"map": shape}, channels)
+        placeholders = steps._replace(**{name: partial(graphs.placeholder, name) for name in parts})
+    maps = partial(module.maps, steps=placeholders)
+    model = graphs.traced(module, maps, {"soft": shape, "thin": shape})
+    graphs.insert(model, parts)
+    return graphs.serialised(model, {"threshold": f"{detector.threshold:g}"})
 
 
 def of_classifier(classifier: Classifier) -> bytes:
@@ -26,7 +35,8 @@ def of_classifier(classifier: Classifier) -> bytes:
     shape = "batch", len(classes)
     outputs = {"probabilities": shape, "logits": shape}
     metadata = {"classes": json.dumps(classes)}
-    return graphs.serialised(classifier, _classified, outputs, metadata)
+    model = graphs.traced(classifier, partial(_classified, classifier), outputs)
+    return graphs.serialised(model, metadata)
 
 
 def _classified(classifier: Classifier, image: Tensor) -> tuple[Tensor, Tensor]:

@@ -18,7 +18,7 @@ from pbfast.detector import pblite
 from pbfast.extensions import require
 from pbfast.files import FilePath
 from pbfast.fitting.defaults import DRAWINGS, VALIDATION, default_steps
-from pbfast.fitting.views import Example, Floats
+from pbfast.fitting.views import Example
 from pbfast.image import resizing
 from pbfast.image.reading import Image, picture
 from pbfast.learned import designs
@@ -106,7 +106,7 @@ def fit(
     if start is None:
         first = _untrained(Settings().changed(*given), seed)
     else:
-        first = load_weights(start)
+        first = replace(load_weights(start), refiner=None)  # it has learned the old boundaries
         first.check_settings(*given)
     if scale is not None:
         first = replace(first, scale=scales.checked_scale(scale))
@@ -115,9 +115,9 @@ def fit(
     if steps is None:
         steps = default_steps(len(pairs), from_scratch=start is None)
     steps = checks.integer(steps, "steps", 1)
-    examples = [_example(*pair, i, regions, first.scale, engine) for i, pair in enumerate(pairs)]
-    held_out = _held_out(examples, validation, seed)
-    trained_on = [example for i, example in enumerate(examples) if i not in held_out]
+    examples = [_examples(*pair, i, regions, first.scale, engine) for i, pair in enumerate(pairs)]
+    held_out = _held_out([octaves[0] for octaves in examples], validation, seed)
+    trained_on = [one for i, octaves in enumerate(examples) if i not in held_out for one in octaves]
     if start is None:  # with a vocabulary of their own, they need no k-means and can be exported
         first = replace(first, vocabulary=_vocabulary(trained_on, first.settings, seed, threads))
     samples = Samples(trained_on, first, drawings, seed, engine)
@@ -171,24 +171,21 @@ def _vocabulary(
     return Vocabulary(settings, None, fitted.bank, fitted.centres)
 
 
-def _example(
+def _examples(
     image: Image, truth: Truth, index: int, regions: bool, scale: scales.Scale, engine: Engine
-) -> Example:
+) -> list[Example]:
+    """One for each octave that the weights will be shown, the coarsest first."""
     with named(image, index):
         pixels, no_data = picture(image, False, engine)
         lines = annotators_mean(truth, pixels.shape[:2], regions)
-    factor = scales.for_picture(pixels, scale)
-    rgb, lines = resizing.scaled(pixels, factor), _scaled_lines(lines, factor)
-    if no_data is None:
-        return Example(rgb, lines)
-    has_data = np.asarray(~no_data, np.float32)
-    return Example(rgb, lines, has_data=resizing.resized(has_data, lines.shape))
-
-
-def _scaled_lines(lines: Floats, scale: float) -> Floats:
-    """Across a line, the values still add up to the share of annotators who drew it."""
-    height, width = (max(1, round(side * scale)) for side in lines.shape)
-    return np.asarray(resizing.resized(lines, (height, width)) / np.float32(scale))
+    examples = []
+    for rgb, factor, *_ in scales.octaves(pixels, scale):
+        shape = rgb.shape[:2]
+        # Across a line, the values still add up to the share of annotators who drew it.
+        drawn = resizing.resized(lines, shape) / np.float32(factor)
+        has_data = None if no_data is None else resizing.resized(np.float32(~no_data), shape)
+        examples.append(Example(rgb, drawn, has_data=has_data))
+    return examples
 
 
 def _held_out(examples: list[Example], share: float, seed: int) -> list[int]:

@@ -119,7 +119,8 @@ def map_scales(module: NetworkModule, samples: Iterable[Sample]) -> dict[str, Fl
         least = max(_LEAST_RANGE * float(ranges.mean()), 1e-6)
         scales[name] = ranges.clip(min=least) / (255 - zero_of(architecture, name))
     scales["pixels"] = np.full(4, PIXEL_SCALE, np.float32)
-    scales["gradients"] = np.full_like(scales["gradients"], 1 / 255)
+    for name in scales.keys() & {"gradients", "coarser"}:  # these lie in [0, 1]
+        scales[name] = np.full_like(scales[name], 1 / 255)
     for layer in architecture.layers:
         if layer.pool:  # works on the bytes as they are
             scales[layer.name] = scales[layer.source]

@@ -44,6 +44,18 @@ def halved(pixels: Array, times: int = 1) -> Array:
     return pixels
 
 
+def doubled(plane: Array, shape: Shape, rows: slice) -> Array:
+    """These rows of the map of a `halved` picture, on the pixels of the whole one."""
+    first = max(rows.start // 2 - 2, 0)
+    part = plane[..., first : rows.stop // 2 + 3, :]
+    xp, (height, width) = namespace(part), part.shape[-2:]
+    out = _interpolated(part[..., None], (2 * height, 2 * width), cubic=True)[..., 0]
+    if 2 * (first + height) < rows.stop:  # halving left out an odd side's last pixels
+        out = xp.concat([out, out[..., -1:, :]], axis=-2)
+    out = out[..., rows.start - 2 * first : rows.stop - 2 * first, :]
+    return xp.concat([out, out[..., -1:]], axis=-1) if shape[1] % 2 else out
+
+
 def resized(plane: Array, shape: Shape) -> Array:
     """A float32 (H, W) map at another size, within its own range of values."""
     if plane.shape[-2:] == shape:

@@ -86,3 +86,18 @@ def on_backbone(features: int) -> Architecture:
     return Architecture(
         (PIXELS, Input("features", features, FEATURE_STEP)), _DETAIL + middle + _DECODER
     )
+
+
+# For `refining`. It reads the pixels, and the map of the octaves below.
+REFINER = Architecture(
+    (PIXELS, Input("coarser", 1, 2)),
+    (
+        Layer("a0", "coarser", 16, size=3, relu=False),
+        Layer("a1", "pixels", 16, size=4, stride=2, add="a0"),
+        Layer("b1", "a1", 32, size=2, stride=2),
+        Layer("b2", "b1", 32, size=3),
+        Layer("b3", "b2", 4 * 16, relu=False),
+        Layer("a2", "a1", 16, size=3, add="b3", upsample="shuffle"),
+        Layer("logits", "a2", 4, size=3, relu=False),
+    ),
+)

@@ -13,6 +13,7 @@ from pbfast.backends.protocol import Source, separable
 from pbfast.classic import baselines, gradients, textons
 from pbfast.classic.settings import Settings
 from pbfast.classic.vocabulary import Vocabulary
+from pbfast.convnet.network import Network
 from pbfast.extensions import require
 from pbfast.image import resizing
 from pbfast.learned.designs import FEATURE_STEP
@@ -38,7 +39,7 @@ class Learned:
             out: Array = sum(self._of_view(pixels, view, engine) for view in views) / len(views)
         else:
             out = self._probabilities(pixels, engine)
-        _blank_flat_pictures(out, pixels)  # whatever the weights make of their borders
+        blank_flat_pictures(out, pixels)  # whatever the weights make of their borders
         return out
 
     def inputs(self, pixels: Array, engine: Engine) -> dict[str, Source]:
@@ -67,6 +68,10 @@ class Learned:
     @property
     def threshold(self) -> float:
         return self.weights.threshold
+
+    @property
+    def refiner(self) -> Network | None:
+        return self.weights.refiner
 
     @property
     def usual_scale(self) -> Scale:
@@ -139,7 +144,7 @@ def _channels_last(planes: Array) -> Array:
     return namespace(planes).moveaxis(planes, -3, -1)
 
 
-def _blank_flat_pictures(maps: Array, pixels: Array) -> None:
+def blank_flat_pictures(maps: Array, pixels: Array) -> None:
     """On the host a few pixels rule most pictures out. A GPU would lose more by the wait."""
     corner = pixels[..., :1, :1, :]
     if arrays.is_tensor(pixels) or (pixels[::32, ::32] == corner).all():

@@ -1,7 +1,9 @@
 """The weights of a learned step 4, and their files. docs/fitting.md describes the format."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, cached_property
+from itertools import filterfalse
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
@@ -14,7 +16,7 @@ from pbfast.classic.vocabulary import Vocabulary
 from pbfast.convnet.architecture import Architecture, Input, Layer
 from pbfast.convnet.network import IntegerKernel, Network
 from pbfast.files import FilePath, written_whole
-from pbfast.learned import format_1
+from pbfast.learned import designs, format_1
 from pbfast.lines.scales import Scale, checked_scale
 
 FORMAT = 2
@@ -23,6 +25,7 @@ NAMED_WEIGHTS = {"shipped": SHIPPED_WEIGHTS, "accurate": Path(__file__).with_nam
 USUAL_THRESHOLD = 0.14
 
 _COARSEST_LABEL_STEP = 4
+_REFINER = "refiner."  # starts the names of its arrays
 
 
 class View(NamedTuple):
@@ -40,6 +43,7 @@ class Weights:
     canny_boost: float = 0  # the network's map is multiplied by 1 + this times Canny's
     backbone: str | None = None  # timm's name of the model that gives the input "features"
     views: tuple[View, ...] = (View(),)  # with a backbone, the map is the mean over these
+    refiner: Network | None = None  # does the work of the network on large octaves
 
     @cached_property
     def input_names(self) -> set[str]:
@@ -65,14 +69,18 @@ class Weights:
             self.write(file)
 
     def write(self, file: BinaryIO) -> None:
-        architecture = self.network.architecture
+        parts = _network_arrays(self.network) | (
+            self.vocabulary.arrays() if self.vocabulary else {}
+        )
+        if self.refiner:
+            parts |= {_REFINER + name: part for name, part in _network_arrays(self.refiner).items()}
         archives.write(
             file,
             FORMAT,
             self.settings,
-            _network_arrays(self.network) | (self.vocabulary.arrays() if self.vocabulary else {}),
-            inputs=[one._asdict() for one in architecture.inputs],
-            layers=[layer._asdict() for layer in architecture.layers],
+            parts,
+            **_tables(self.network),
+            refiner=self.refiner and _tables(self.refiner),
             scale=self.scale,
             threshold=self.threshold,
             canny_boost=self.canny_boost,
@@ -95,6 +103,21 @@ def _named(name: str) -> Weights:
     return load_weights(NAMED_WEIGHTS[name])
 
 
+def _tables(network: Network) -> dict[str, Any]:
+    inputs, layers = network.architecture.inputs, network.architecture.layers
+    return {
+        "inputs": [one._asdict() for one in inputs],
+        "layers": [one._asdict() for one in layers],
+    }
+
+
+def _architecture(tables: archives.Parts, possible: Callable[[Input], bool]) -> Architecture:
+    inputs = tuple(Input(**one) for one in tables["inputs"])
+    for one in filterfalse(possible, inputs):
+        raise ValueError(f"pbfast cannot supply its input {one.name}")
+    return Architecture(inputs, tuple(Layer(**layer) for layer in tables["layers"]))
+
+
 def _network_arrays(network: Network) -> dict[str, Any]:
     parts: dict[str, Any] = {}
     for layer in network.architecture.convolutions:
@@ -115,14 +138,16 @@ def _parse(settings: Settings, parts: archives.Parts) -> Weights:
     if parts["format"] == 1:
         network = _parse_network(format_1.architecture(gradients), parts)
         return Weights(network, settings, canny_boost=format_1.CANNY_BOOST)
-    architecture = Architecture(
-        tuple(Input(**one) for one in parts["inputs"]),
-        tuple(Layer(**layer) for layer in parts["layers"]),
-    )
     possible = {("pixels", 4, 1), ("edges", 8, 1)} | {("gradients", gradients, s) for s in (4, 8)}
-    for one in architecture.inputs:
-        if one not in possible and not (one.name == "features" and parts["backbone"]):
-            raise ValueError(f"pbfast cannot supply its input {one.name}")
+    architecture = _architecture(
+        parts, lambda one: one in possible or bool(one.name == "features" and parts["backbone"])
+    )
+    refiner = None
+    if tables := parts.get("refiner"):
+        own = {
+            name.removeprefix(_REFINER): parts[name] for name in parts if name.startswith(_REFINER)
+        }
+        refiner = _parse_network(_architecture(tables, designs.REFINER.inputs.__contains__), own)
     return Weights(
         _parse_network(architecture, parts),
         settings,
@@ -132,6 +157,7 @@ def _parse(settings: Settings, parts: archives.Parts) -> Weights:
         checks.fraction(parts["canny_boost"], "canny_boost"),
         parts["backbone"],
         tuple(View(**view) for view in parts["views"]),
+        refiner,
     )
 
 

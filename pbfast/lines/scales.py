@@ -1,57 +1,41 @@
-"""Choosing the scale of a picture.
+"""The scales at which a picture is seen, and the blend of their maps.
 
-A large photo shows what a small one would, so it is reduced to the size of the photos that the
-detector was made for. A field of small objects would vanish that way. It shows in the picture's
-contrast at each octave: a scene has as much at coarse octaves as at fine ones, or more, while a
-field's blobs peak at the size of its objects. No network takes part, so all weights choose alike.
+The detector was made for photos of about 480x320 pixels. "auto" shows it a larger picture at each
+octave from that size up: the coarse ones find objects, and the fine ones detail and exact lines.
+An octave's weight fades with its size, so no size makes a jump, and the content plays no part.
 """
 
-from functools import cache
-from itertools import pairwise
-from math import prod, sqrt
+from math import ceil, log
 from numbers import Real
-from statistics import fmean
 from typing import Final, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from pbfast import arrays
-from pbfast.arrays import Array, namespace, to_device_of
-from pbfast.image.resizing import halved
-from pbfast.lines.hessian import Hessian
+from pbfast.arrays import Array
+from pbfast.backends import Engine
+from pbfast.image import resizing
 
 AUTO: Final = "auto"
 MAX_SCALE = 4
 
 Scale = float | str  # a number, or AUTO
 
-_SMALL_PICTURE = 640 * 640  # pixels; up to this, a picture keeps its size
-_PHOTO_PIXELS = 180_000  # a little more than BSDS500's
-_SHORTEST_SIDE = 300  # of a reduced panorama
-_SLIGHTEST_REDUCTION = 0.7  # a slighter one would cost more time than it saves
+# In pixels. Between the two ends of each pair, a weight goes from 0 to 1.
+LARGE_ENOUGH = 320 * 320, 150_000  # a reduced copy; so a picture of 640x640 has one octave
+REFINED = 3_200_000, 4_000_000  # the refiner's part, in place of the weights' own network
+LONGEST = 2  # a panorama counts as no longer than this many times its short side
 
-_OBJECT_SIZE = 32  # the pixels to which a field's peak is reduced
-_PEAK_RATIO = 1.25  # of a field's detail to the mean structure from two octaves above it
-_LARGEST_GRAIN = 8  # pixels; a peak this fine is texture, such as sand behind an animal
-_GRAIN_RATIO = 2.5  # so it counts only where the picture shows little else
-_STRIPES = 1 / 3  # how much edges and lines count, beside blobs
-_FAINTEST_PEAK = 2  # levels
-_FEWEST_CELLS = 4  # on a side, at the coarsest octave
-_SAMPLES = 4096  # at each octave
+LEAST_SHARE = 1 / 3  # so that fine detail does not fade away among many octaves
+NEAR = 3  # pixels; a coarse ridge is dimmed this far from a fine one, which is in the right place
+FAINT = 0.1  # a fine ridge of this height halves it
 
 
-class _Octave(NamedTuple):
-    """The contrasts are root mean squares, in levels."""
-
-    size: int  # of a cell, in pixels
-    structure: float  # how far a cell's colour lies from its four neighbours'
-    blobs: float  # the part of that which is not from edges or lines
-
-    @property
-    def detail(self) -> float:
-        """Stripes have no blobs, but may be all that a picture shows."""
-        return max(self.blobs, _STRIPES * self.structure)
+class Octave(NamedTuple):
+    pixels: Array
+    scale: float
+    share: float = 1  # of its map, beside the blend of the coarser ones
+    refined: float = 0  # how far a refiner may do its work
 
 
 def checked_scale(scale: object) -> Scale:
@@ -64,64 +48,87 @@ def checked_scale(scale: object) -> Scale:
     )
 
 
-def for_picture(pixels: Array, scale: Scale = AUTO) -> float:
-    """The number that `scale` stands for with one uint8 (H, W, 3) picture."""
+def photo_size(height: int, width: int) -> int:
+    """The number of pixels that a picture counts as."""
+    return min(height * width, LONGEST * min(height, width) ** 2)
+
+
+def weight(size: Array, halvings: int) -> Array:
+    """Of an octave of a picture of this `photo_size`, which may be a traced tensor."""
+    return _faded(size / 4**halvings, *LARGE_ENOUGH) if halvings else 1.0
+
+
+def count(size: int) -> int:
+    """How many octaves have a weight."""
+    return max(ceil(log(size / LARGE_ENOUGH[0], 4)), 1)
+
+
+def zoom(height: int, width: int) -> float:
+    """About how many pixels of a picture make one of its coarsest octave, without jumps."""
+    size = photo_size(height, width)
+    return float(4 ** sum(weight(size, halvings) for halvings in range(1, count(size))))
+
+
+def cleaning(shape: resizing.Shape, scale: Scale) -> float:
+    """For `thinning.suppress`. Whiskers grow on the flanks of the coarse octaves' wide ridges."""
+    return float(weight(photo_size(*shape), 1)) if scale == AUTO else 0
+
+
+def parts(size: Array, halvings: int, octaves: int) -> tuple[Array, Array]:
+    """An octave's `share` and `refined`, among so many."""
+    own, *coarser = (weight(size, i) for i in range(halvings, octaves))
+    share = (own + 1e-9) / (own + sum(coarser) + 1e-9)
+    return share + (share < LEAST_SHARE) * (LEAST_SHARE - share), _faded(
+        size / 4**halvings, *REFINED
+    )
+
+
+def octaves(pixels: Array, scale: Scale) -> list[Octave]:
+    """The copies of uint8 (H, W, 3) pixels that a scale stands for, the coarsest first."""
     if scale != AUTO:
-        return float(scale)
-    if pixels.ndim == 4:  # a piece of a batch has one scale
-        return max(for_picture(one) for one in pixels)
-    sides = pixels.shape[:2]
-    if prod(sides) <= _SMALL_PICTURE:
-        return 1.0
-    chosen = max(sqrt(_PHOTO_PIXELS / prod(sides)), _SHORTEST_SIDE / min(sides))
-    if chosen <= _SLIGHTEST_REDUCTION and (size := _object_size(_octaves(pixels))):
-        chosen = max(chosen, _OBJECT_SIZE / size)
-    return float(f"{chosen:.3g}") if chosen <= _SLIGHTEST_REDUCTION else 1.0
+        return [Octave(resizing.scaled(pixels, float(scale)), float(scale))]
+    size, found = photo_size(*pixels.shape[-3:-1]), []
+    for halvings in range(count(size)):
+        pixels = resizing.halved(pixels) if halvings else pixels
+        share, refined = map(float, parts(size, halvings, count(size)))
+        found.append(Octave(pixels, 0.5**halvings, share, refined))
+    return found[::-1]
 
 
-def _octaves(pixels: Array) -> list[_Octave]:
-    """For cells of 2, 4, 8... pixels."""
-    sums = []
-    while min(pixels.shape[:2]) >= 2 * _FEWEST_CELLS:
-        pixels = halved(pixels)
-        sums.append(_squared_contrasts(pixels))
-    on_host = arrays.on_host(arrays.dense(namespace(pixels).stack(sums), "int64"))
-    contrasts = np.sqrt(on_host / (3 * _SAMPLES)).tolist()
-    return [_Octave(2 << i, *pair) for i, pair in enumerate(contrasts)]
+def blend(coarse: Array, fine: Array, share: float, engine: Engine) -> Array:
+    """A map that has this share of the `fine` one, and the rest from one of half its size."""
+    out, (height, width) = arrays.empty(fine, fine.shape), fine.shape[-2:]
+
+    def band(rows: slice) -> None:
+        top = max(rows.start - NEAR, 0)
+        highest = nearby_maxima(fine[..., top : rows.stop + NEAR, :])
+        highest = highest[..., rows.start - top : rows.stop - top, :]
+        doubled = resizing.doubled(coarse, (height, width), rows)
+        out[..., rows, :] = mixed(doubled, fine[..., rows, :], highest, share)
+
+    engine.in_bands(band, fine.shape, tile=64)
+    return out
 
 
-def _squared_contrasts(cells: Array) -> Array:
-    """Those of all structure and of blobs, summed over a sample of (h, w, 3) cells."""
-    xp, (height, width) = namespace(cells), cells.shape[:2]
-    rows, columns = (1 + _sample_places() * [[height - 2], [width - 2]]).astype(np.intp)
-    places = to_device_of(cells, rows * width + columns)
+def mixed(doubled: Array, fine: Array, highest: Array, share: Array) -> Array:
+    """Coarse ridges are wide and may be off the edge, so they count only on the fine ones' crests.
 
-    def at(down: int, across: int) -> Array:
-        colors = xp.take(cells.reshape(-1, 3), places + (down * width + across), axis=0)
-        return arrays.dense(colors, "float32")
-
-    # Of the Hessian's two bends, an edge or a line has only one. The lesser one finds blobs.
-    hessian = Hessian.of(at)
-    mean_bend = xp.abs(hessian.mean_bend)
-    lesser_bend = mean_bend - hessian.anisotropy
-    return xp.stack([xp.sum((bend / 2) ** 2) for bend in (mean_bend, lesser_bend)])
+    Where the fine map is flat, as on a blurred edge, they count in full.
+    """
+    on_crest = (fine + FAINT) / (highest + FAINT)
+    return share * fine + (1 - share) * doubled.clip(min=0) * on_crest
 
 
-def _object_size(octaves: list[_Octave]) -> int | None:
-    """The cell size at which a field's detail peaks; None for any other picture."""
-    # Noise is strongest at the finest octave, and makes no peak.
-    rising = [octave for finer, octave in pairwise(octaves) if octave.detail > finer.detail]
-    if not rising:
-        return None
-    peak = max(rising, key=lambda octave: octave.detail)
-    coarse = [octave.structure for octave in octaves if octave.size >= 4 * peak.size]
-    ratio = _GRAIN_RATIO if peak.size <= _LARGEST_GRAIN else _PEAK_RATIO
-    if coarse and peak.detail > max(ratio * fmean(coarse), _FAINTEST_PEAK):
-        return peak.size
-    return None
+def nearby_maxima(plane: Array) -> Array:
+    side = 2 * NEAR + 1
+    if arrays.is_tensor(plane):
+        from torch.nn.functional import max_pool2d
+
+        return max_pool2d(plane if plane.ndim > 2 else plane[None], side, 1, NEAR).view(plane.shape)
+    import cv2
+
+    return cv2.dilate(plane, np.ones((side, side), np.uint8))
 
 
-@cache
-def _sample_places() -> NDArray[np.float64]:
-    """(2, samples) in the unit square. A regular grid could fall between a field's rows."""
-    return np.random.default_rng(0).random((2, _SAMPLES))
+def _faded(size: Array, none: float, full: float) -> Array:
+    return (arrays.namespace(size).log(size / none) / log(full / none)).clip(0, 1)

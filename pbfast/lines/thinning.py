@@ -5,32 +5,43 @@ import numpy as np
 from pbfast import arrays
 from pbfast.arrays import Array, namespace, to_device_of
 from pbfast.backends import Engine
-from pbfast.backends.protocol import separable
+from pbfast.backends.protocol import Indices, separable
 from pbfast.image.resizing import Shape, resized
 
 FLOOR = 0.01
 SLACK = 0.08  # how fast a ridge may rise or fall along its length, per pixel
+WHISKER_REACH = 2  # lines of up to twice this length go; more would erase small letters
+_BAND, _TALL_BAND = 32, 120  # rows; a tall one makes up for the margins of `long_lines`
 _FAINTEST = 1e-4  # of a resized line
 BLUR = separable([[0.25, 0.5, 0.25]], [[0.25, 0.5, 0.25]], [0], [[1]])
 _BELL = np.array([1, 4, 6, 4, 1]) / 16
 _WIDEN = separable([_BELL], [_BELL / _BELL.max()], [0], [[1]])
 
 
-def suppress(soft: Array, engine: Engine, scale: float = 1) -> Array:
+def suppress(soft: Array, engine: Engine, cleaning: float = 0) -> Array:
     """The ridges of an (H, W) map, after a light blur that keeps noise from splitting them.
 
-    A map that was enlarged from a `scale` has gentler slopes in proportion.
+    Whiskers and specks lose a share of their strength, `cleaning`.
     """
     *batch, height, width = soft.shape
-    out = arrays.empty(soft, soft.shape)
+    out, reach = arrays.empty(soft, soft.shape), WHISKER_REACH if cleaning else 0
+
+    def around(rows: slice, margin: int) -> Indices:
+        return np.arange(max(rows.start - margin, 0), min(rows.stop + margin, height))
 
     def band(rows: slice) -> None:
-        indices = np.arange(max(rows.start - 1, 0), min(rows.stop + 1, height))
-        blurred, top = arrays.empty(soft, (*batch, len(indices), width)), min(rows.start, 1)
-        engine.kernels.correlate(soft, BLUR, indices, blurred[..., None, :, :])
-        engine.kernels.peaks(blurred, FLOOR, SLACK * scale, top, out[..., rows, :])
+        near, wider = around(rows, 2 * reach), around(rows, 2 * reach + 1)
+        blurred = arrays.empty(soft, (*batch, len(wider), width))
+        thin = arrays.empty(soft, (*batch, len(near), width)) if reach else out[..., rows, :]
+        engine.kernels.correlate(soft, BLUR, wider, blurred[..., None, :, :])
+        engine.kernels.peaks(blurred, FLOOR, SLACK, int(near[0] - wider[0]), thin)
+        if reach:
+            top, lines = rows.start - int(near[0]), out[..., rows, :]
+            engine.kernels.long_lines(thin, reach, top, lines)
+            if cleaning < 1:
+                lines += (1 - cleaning) * (thin[..., top : top + lines.shape[-2], :] - lines)
 
-    engine.in_bands(band, soft.shape)
+    engine.in_bands(band, soft.shape, tile=_TALL_BAND if reach else _BAND)
     return out
 
 

@@ -1,6 +1,7 @@
 """The learned detector in tensor operations, none of which depends on a pixel's value."""
 
 from contextlib import AbstractContextManager, nullcontext, suppress
+from functools import partial
 from numbers import Real
 
 import torch
@@ -15,8 +16,8 @@ from pbfast.learned.backbone import Backbone
 from pbfast.learned.designs import FEATURE_STEP
 from pbfast.learned.probabilities import Learned
 from pbfast.learned.weights import Weights, load_weights
-from pbfast.lines import thinning
-from pbfast.nn import cues
+from pbfast.lines import scales, thinning
+from pbfast.nn import cues, octaves
 from pbfast.nn.operations import Filters, Scaling, extended
 
 _NARROWEST_RANGE = 1 / 3  # that is stretched in full
@@ -49,7 +50,8 @@ class Boundaries(nn.Module):
         weights, scale = method.weights, detector.working_scale
         self.network = NetworkModule.of(weights.network)
         self.threshold, self.canny_boost = weights.threshold, weights.canny_boost
-        # A scale that follows the picture's content cannot be traced.
+        self.sees_octaves = scale == scales.AUTO
+        self.refiner = NetworkModule.of(weights.refiner) if weights.refiner else None
         self.scale = float(scale) if isinstance(scale, Real) else 1.0
         self.scaling = Scaling(self.scale)
         self.blur = Filters(thinning.BLUR)
@@ -69,14 +71,30 @@ class Boundaries(nn.Module):
 
     def forward(self, image: Tensor) -> Tensor:
         pixels, is_flat = _stretched(_checked(image))
-        return _blanked(self._soft(self._strength(pixels), image), is_flat)
+        return _blanked(self._soft(self._strength(pixels, self._steps_for(image)), image), is_flat)
 
     def soft_and_thin(self, image: Tensor) -> tuple[Tensor, Tensor]:
         """The soft map, and the thin one that `pblite` gives by default."""
+        return self.maps(image, self._steps_for(image))
+
+    def maps(self, image: Tensor, steps: octaves.Steps | None) -> tuple[Tensor, Tensor]:
+        """`soft_and_thin` through these steps, or else at one scale."""
         pixels, is_flat = _stretched(_checked(image))
-        strength = self._strength(pixels)
+        strength = self._strength(pixels, steps)
         soft, thin = self._soft(strength, image), self._thin(strength, image)
+        thin = octaves.cleaned(thin, steps) if steps else thin
         return _blanked(soft, is_flat), _blanked(thin, is_flat)
+
+    def steps(self) -> octaves.Steps | None:
+        """None if the scale is a number."""
+        refine = None if self.refiner is None else partial(octaves.refined, self.refiner)
+        steps = octaves.Steps(self._at_one_scale, refine, octaves.long_lines)
+        return steps if self.sees_octaves else None
+
+    def _steps_for(self, image: Tensor) -> octaves.Steps | None:
+        """`torch.export` does not finish with several octaves of unknown size."""
+        is_any_size = any(isinstance(side, torch.SymInt) for side in image.shape[2:])
+        return None if torch.compiler.is_exporting() and is_any_size else self.steps()
 
     def _soft(self, strength: Tensor, image: Tensor) -> Tensor:
         bright = thinning.brightened(strength, self.threshold)
@@ -89,9 +107,13 @@ class Boundaries(nn.Module):
         thin: Tensor = formulas.peaks(torch, blurred, thinning.FLOOR, slack)
         return thin
 
-    def _strength(self, pixels: Tensor) -> Tensor:
-        """The probability of a boundary, at the weights' scale."""
-        pixels = self.scaling.scaled(pixels)
+    def _strength(self, pixels: Tensor, steps: octaves.Steps | None) -> Tensor:
+        """The probability of a boundary, at the finest scale."""
+        if steps:
+            return octaves.blended(pixels, steps)
+        return self._at_one_scale(self.scaling.scaled(pixels))
+
+    def _at_one_scale(self, pixels: Tensor) -> Tensor:
         if self.backbone is None:
             return self._probabilities(pixels)
         return torch.stack([self._of_view(pixels, *view) for view in self.views]).mean(0)
@@ -131,7 +153,7 @@ def _checked(image: Tensor) -> Tensor:
 
 
 def _stretched(image: Tensor) -> tuple[Tensor, Tensor]:
-    """Each picture's range as pixels of 0 to 255, and whether the picture has one colour.
+    """Each picture's range as shades of 0 to 255, and whether the picture has one colour.
 
     The range counts as a constant: else the darkest and the brightest pixel would get the sum of
     all the others' gradients. The gain is bounded, so that faint noise does not become edges.

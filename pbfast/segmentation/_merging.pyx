@@ -24,6 +24,7 @@ cdef enum:
 cdef struct Region:
     float color[3]
     float area
+    float perimeter  # the length of all its borders
     int first_side  # of a list of its borders, each as 2 * border + side
 
 cdef struct Border:
@@ -74,6 +75,7 @@ cdef class Graph:
         with nogil:
             for i in range(count):
                 self.regions[i].area = areas[i]
+                self.regions[i].perimeter = 0
                 self.regions[i].first_side = NONE
                 for channel in range(3):
                     self.regions[i].color[channel] = colors[i, channel]
@@ -90,7 +92,8 @@ cdef class Graph:
         """Merges all regions. Returns (kept, absorbed) for each merge, and its cost.
 
         The cost is the border's mean strength plus the distance between the mean colours. It is
-        discounted for regions that are not much larger than `small_area`.
+        discounted for regions that are not much larger than `small_area`: not for an object that
+        lies within one neighbour, and less where they barely touch, as at the end of a thin line.
         """
         self.by_volume, self.floor, self.small_area = False, 0, small_area
         return self.merge(1)
@@ -129,6 +132,7 @@ cdef class Graph:
                 kept, absorbed = border.regions[0], border.regions[1]
                 if self.regions[kept].area < self.regions[absorbed].area:
                     kept, absorbed = absorbed, kept
+                self.regions[kept].perimeter += self.regions[absorbed].perimeter - 2 * border.length
                 self.unlist(border)
                 border.length = 0
                 self.absorb(kept, absorbed)
@@ -149,7 +153,9 @@ cdef class Graph:
         if self.by_volume:
             excess = square(square(square((a.area + b.area) / self.large_area)))
             return contrast * area * (1 + excess)
-        return contrast * sqrtf(sqrtf(area / (area + self.small_area)))
+        cdef float contact = min(border.length / (a if a.area < b.area else b).perimeter, 1)
+        cdef float small_area = self.small_area * min(3 * contact, 1) * (1 - square(square(contact)))
+        return contrast * sqrtf(sqrtf(area / (area + small_area)))
 
     cdef inline void scan(
         self, const int* labels, const int* others, const float* strength,
@@ -177,6 +183,8 @@ cdef class Graph:
             self.attach(2 * link[0], a)
             self.attach(2 * link[0] + 1, b)
             self.border_count += 1
+        self.regions[a].perimeter += 1
+        self.regions[b].perimeter += 1
         self.borders[link[0]].length += 1
         self.borders[link[0]].strength += strength
 

@@ -15,7 +15,7 @@ from pbfast.files import FilePath
 from pbfast.image import reading
 from pbfast.image.pieces import is_batch
 from pbfast.image.reading import Image
-from pbfast.lines import thinning
+from pbfast.lines import scales, thinning
 
 Labels = NDArray[np.int32]
 Map = NDArray[np.float32]
@@ -30,6 +30,7 @@ class Evidence:
     picture: Picture | None  # contiguous (H, W, 3)
     source: Source  # of the map
     no_data: NDArray[np.bool_] | None = None  # (H, W); the picture is filled there
+    zoom: float = 1  # pixels of the map for each of the coarsest octave that went into it
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -89,12 +90,12 @@ def labels_like(image: Array, labels: list[Labels]) -> Array:
 def _detected(image: Image, detector: Detector) -> Evidence:
     def on_host(found: Detection, engine: Engine) -> Evidence:
         (pixels, no_data), strength = found.picture, found.strength
-        if detector.method.is_thin:
+        if found.is_thin:
             strength = thinning.widened(strength, engine)
         strength, pixels = arrays.on_host(strength), arrays.on_host(pixels)
         source: Source = "classic" if detector.method.is_thin else "learned"
-        return Evidence(
-            strength, pixels, source, None if no_data is None else arrays.on_host(no_data)
-        )
+        gaps = None if no_data is None else arrays.on_host(no_data)
+        zoom = scales.zoom(*strength.shape) if detector.working_scale == scales.AUTO else 1
+        return Evidence(strength, pixels, source, gaps, zoom)
 
     return detector.each(image, on_host)[0]

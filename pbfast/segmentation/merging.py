@@ -35,7 +35,7 @@ DEFAULT_LEVEL = 0.28
 _CLASSIC_LEVEL = 0.33
 
 _COLOR_WEIGHT = 0.2  # of the distance between two regions' colours, beside their border's strength
-_SMALL_AREA = 1000  # in pixels of the detector's map; smaller regions merge sooner
+_SMALL_AREA = 1000  # in pixels of the detector's coarsest map; smaller regions merge sooner
 _CELLS_PER_SUPERPIXEL = 2
 _SUPERPIXEL_COLOR_WEIGHT = 0.4
 _EVENNESS = 0.01  # added to each border's strength: more gives superpixels of more equal size
@@ -186,7 +186,7 @@ def hierarchy_of(evidence: Evidence) -> Hierarchy:
     if evidence.source != "user":
         # A mean of square roots lets the weak stretches of a border count for more.
         graph = basins.graph(np.sqrt(basins.strength), _COLOR_WEIGHT)
-        small_area = _SMALL_AREA * basins.strength.size / evidence.strength.size
+        small_area = _SMALL_AREA * evidence.zoom * basins.strength.size / evidence.strength.size
         merges, roots = graph.merge_by_strength(small_area)
         costs = roots**2
     else:  # levels are plain means of the user's values

@@ -165,3 +165,11 @@ def test_peaks(engine, rng, shape):
     top, out = band(rng, shape, np.float32)
     got, want = both(engine, "peaks", values, 0.3, 0.1, top, out=out)
     np.testing.assert_array_equal(got, want)
+
+
+@given(rngs, st.tuples(st.integers(1, 150), st.integers(1, 270)), st.integers(0, 4))
+def test_long_lines(engine, rng, shape, reach):
+    thin = (rng.random(shape) * (rng.random(shape) < 0.4)).astype("f")
+    top, out = band(rng, shape, np.float32)
+    got, want = both(engine, "long_lines", thin, reach, top, out=out)
+    np.testing.assert_array_equal(got, want)

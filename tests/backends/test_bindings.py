@@ -41,6 +41,7 @@ def valid_calls():
         "half_disc_gradient": [labels(6, 7), discs, 0, floats(2, 4, 6, 7)],
         "half_disc_grid": [labels(3, 6, 7), discs, 0, floats(3, 8, 3, 4)],
         "peaks": [floats(8, 7), 0.1, 0.1, 1, floats(6, 7)],
+        "long_lines": [floats(8, 7), 2, 1, floats(6, 7)],
         "half_disc_product": [labels(3, 6, 7), discs, 0, floats(6, 7)],
     }
 

@@ -4,7 +4,6 @@ import cv2
 import numpy as np
 import pytest
 import torch
-from skimage import data
 
 import pbfast
 from pbfast.detector import COMBINERS
@@ -63,13 +62,11 @@ def test_a_vocabulary_that_does_not_fit_is_named(photo):
 
 
 @pytest.mark.parametrize("combine", COMBINERS)
-def test_a_video_keeps_the_scale_that_most_of_its_frames_want(photo_path, tmp_path, combine):
+def test_a_videos_frames_are_seen_at_the_scales_of_a_picture(photo_path, tmp_path, combine):
     scene = cv2.resize(pbfast.read_image(photo_path), (1920, 1080))
-    field = np.dstack([np.tile(data.coins(), (4, 5))[:1080]] * 3)
-    assert pbfast.fit_vocabulary(field).scale == 1
-    pbfast.fit_vocabulary([field, scene, scene]).save(tmp_path / "words")
+    pbfast.fit_vocabulary([scene, scene[::-1]]).save(tmp_path / "words")
     detect = partial(pbfast.stages, combine=combine, vocabulary=tmp_path / "words")
-    assert detect(field).scale == detect(field, scale="auto").scale == 0.295
+    assert detect(scene).scale == detect(scene, scale="auto").scale == 0.25
     assert detect(scene, scale=0.1).scale == 0.1
 
     alone = pbfast.pblite(scene, combine=combine, scale="auto")

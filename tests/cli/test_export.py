@@ -1,6 +1,7 @@
 """Tracing takes a while, so each kind of model is exported once."""
 
 import json
+from itertools import permutations
 from pathlib import Path
 
 import cv2
@@ -54,6 +55,13 @@ def test_the_detector_gives_torchs_maps_at_any_size(edges, photo, runtime):
         for got, want in zip(detect(image), wanted, strict=True):
             assert got.shape == want.shape
             assert np.mean(np.abs(got - want.numpy()) > 0.01) < 0.002
+
+
+def test_one_graph_sees_the_octaves_of_a_large_picture(edges, photo_path):
+    large = cv2.resize(pbfast.read_image(photo_path), (1901, 2203), interpolation=cv2.INTER_CUBIC)
+    (thin,) = RUNTIMES["ONNX Runtime"](edges, ["thin"])(as_batch(large))
+    for one, other in permutations([thin[0, 0], pbfast.pblite(large)]):
+        assert np.mean(cv2.dilate(one, np.ones((3, 3)))[other > 0.2] > 0.14) > 0.97
 
 
 def test_the_detector_describes_itself_and_not_this_computer(edges):

@@ -8,12 +8,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import ndimage
 from skimage import data
+from strategies import rngs
 
 import pbfast
-from pbfast import backends
+from pbfast import arrays, backends
 from pbfast.detector import COMBINERS
 from pbfast.image import resizing
-from pbfast.image.value_range import eight_bit
 from pbfast.learned.weights import load_weights
 from pbfast.lines import scales, thinning, tracing
 from tests.backends.test_tensors import StaysOnDevice
@@ -52,10 +52,6 @@ def recall(found, wanted, within=2):
     return cv2.dilate(np.uint8(found), np.ones((2 * within + 1,) * 2))[wanted].mean()
 
 
-def chosen(picture):
-    return scales.for_picture(eight_bit(np.atleast_3d(picture)))
-
-
 def edges(picture, **options):
     return pbfast.pblite(picture, **options) > pbfast.Detector(**options).threshold
 
@@ -67,83 +63,132 @@ def portrait(photo_path):
 
 
 @pytest.fixture(scope="module")
-def scene_and_field(portrait):
-    field = painted(scattered_discs((700, 640), 200, 9))
-    return np.array([cv2.resize(portrait, (640, 700)), np.dstack([field] * 3)])
+def scene(portrait):
+    """It has two octaves."""
+    return cv2.resize(portrait, (801, 903), interpolation=cv2.INTER_CUBIC)
 
 
-def test_a_small_picture_keeps_its_size_without_being_looked_at(monkeypatch):
-    monkeypatch.delattr(scales, "_octaves")
-    for shape in (1, 1), (321, 481), (640, 640), (100, 4000), (128, 50_000):
-        assert scales.for_picture(np.broadcast_to(np.uint8(0), (*shape, 3))) == 1
+def agreement(first, second, within=1):
+    return min(recall(first, second, within), recall(second, first, within))
 
 
-@pytest.mark.parametrize("name", ["astronaut", "coffee", "chelsea", "retina", "camera"])
-@pytest.mark.parametrize("factor", [2, 3])
-def test_a_large_photo_is_reduced_to_the_size_of_a_small_one(name, factor):
-    large = zoomed(getattr(data, name)(), factor)
-    assert large.shape[0] * large.shape[1] * chosen(large) ** 2 == pytest.approx(180_000, 0.01)
+def plan(height, width):
+    """The share of the map that each scale gives."""
+    size, shares, rest = scales.photo_size(height, width), np.zeros(8), 1
+    for halvings in range(scales.count(size)):
+        shares[halvings] = rest * scales.parts(size, halvings, scales.count(size))[0]
+        rest -= shares[halvings]
+    return shares
 
 
-def test_a_panorama_keeps_enough_rows(portrait):
-    assert chosen(cv2.resize(portrait, (6000, 600))) == 0.5
+@pytest.mark.parametrize(
+    ("shape", "count"),
+    [((1, 1), 1), ((640, 640), 1), ((128, 50_000), 1), ((720, 1280), 2), ((3000, 4000), 4)],
+)
+def test_the_size_alone_chooses_the_octaves(shape, count):
+    found = scales.octaves(np.zeros((*shape, 3), np.uint8), "auto")
+    assert [one.scale for one in found] == [0.5**i for i in reversed(range(count))]
+    assert found[-1].pixels.shape[:2] == shape
 
 
-@pytest.mark.parametrize(("count", "radius"), [(1200, 8), (60, 10), (300, 20), (80, 40)])
-def test_the_objects_of_a_field_stay_large_enough(count, radius):
-    scale = chosen(painted(scattered_discs((1500, 2000), count, radius)))
-    assert scale == 1 or radius * scale >= 10
+@pytest.mark.parametrize("ratio", [1, 1.5, 6])
+def test_no_size_makes_a_jump(ratio):
+    plans = np.array([plan(side, round(ratio * side)) for side in range(300, 6000, 2)])
+    np.testing.assert_allclose(plans.sum(1), 1)
+    assert np.abs(np.diff(plans, axis=0)).max() < 0.025
 
 
-def test_a_field_is_known_in_uneven_light_and_in_real_pictures():
-    light = np.linspace(0.4, 1, 1600, dtype="f4")
-    assert chosen(painted(scattered_discs((1200, 1600), 600, 10)) * light) == 1
-    assert chosen(np.tile(data.coins(), (5, 4))) == 1
-    assert chosen(zoomed(np.tile(data.coins(), (4, 3)), 2)) == 0.5
-    assert chosen(data.hubble_deep_field()) == 1
-
-
-def test_stripes_that_reducing_would_erase_keep_their_size():
-    y, x = np.ogrid[:1500, :1500]
-    assert chosen(painted(np.where(disc(1500, 400), y, x) % 10 < 5)) == 1
-
-
-def test_noise_and_grain_behind_an_object_make_no_field():
-    mask = disc(1400, 300)
-    grain = np.tile(data.gravel(), (3, 3))[:1400, :1400]
-    for picture in painted(mask, 80), painted(0 * mask, 30), np.where(mask, 40, grain), 0 * grain:
-        assert chosen(picture) == 0.303
-
-
-def test_who_chooses_the_scale(scene_and_field, stored, tmp_path):
+def test_who_chooses_the_scale(scene, stored, tmp_path):
     replace(load_weights(None), scale=0.25).save(tmp_path / "own.npz")
+    pbfast.fit_vocabulary(scene).save(tmp_path / "words.npz")
     for options, scale in [
-        ({}, 0.634),
+        ({}, 0.5),
         ({"scale": 0.3}, 0.3),
         ({"combine": "classic"}, 1),
-        ({"combine": "classic", "scale": "auto"}, 0.634),
+        ({"combine": "classic", "scale": "auto"}, 0.5),
+        ({"combine": "classic", "vocabulary": tmp_path / "words.npz"}, 0.5),
+        ({"vocabulary": pbfast.fit_vocabulary(scene, scale=0.3)}, 0.3),
         ({"weights": stored / "weights.npz"}, 1),
         ({"weights": tmp_path / "own.npz"}, 0.25),
-        ({"weights": tmp_path / "own.npz", "scale": "auto"}, 0.634),
+        ({"weights": tmp_path / "own.npz", "scale": "auto"}, 0.5),
     ]:
-        found = pbfast.stages(scene_and_field[0], **options)
+        found = pbfast.stages(scene, **options)
         assert found.scale == scale
-        assert found.grey.shape == (round(700 * scale), round(640 * scale))
-        assert found.pb.shape == (700, 640)
+        assert found.grey.shape == pytest.approx((903 * scale, 801 * scale), abs=0.5)
+        assert found.pb.shape == (903, 801)
+        assert found.pb.max() > 0.4
 
 
-def test_a_device_chooses_and_draws_as_the_host_does(scene_and_field, device, monkeypatch):
-    monkeypatch.setattr("pbfast.backends.torch._CPU_PIXELS", 1 << 20)  # both pictures in a piece
-    scene_and_field = np.array([scene_and_field[0], scene_and_field[0, ::-1]])
-    batch = torch.tensor(scene_and_field, device=device).movedim(-1, 1)
-    pbfast.pblite(batch[..., :9, :9], backend="torch")  # brings the weights to the device
+@given(rngs, st.integers(2, 150), st.integers(2, 150))
+def test_doubling_some_rows_gives_those_of_the_whole(rng, height, width):
+    coarse = rng.random((height // 2, width // 2), np.float32)
+    whole = np.pad(zoomed(coarse, 2), [(0, height % 2), (0, width % 2)], "edge")
+    top = rng.integers(height)
+    rows = slice(top, rng.integers(top, height) + 1)
+    np.testing.assert_allclose(
+        resizing.doubled(coarse, (height, width), rows), whole[rows], atol=1e-5
+    )
+
+
+def test_whiskers_and_specks_go_and_lines_keep_their_ends_and_corners(engine):
+    lines = np.zeros((60, 200), np.float32)
+    cv2.rectangle(lines, (10, 10), (40, 30), 0.5)
+    cv2.line(lines, (60, 5), (190, 50), 0.25)
+    thin = lines.copy()
+    thin[31:34, 20] = thin[50, 30:33] = 0.75
+    out = engine.own(np.empty_like(thin))
+    engine.kernels.long_lines(engine.own(thin), 2, 0, out)
+    lines[31, 20] = 0.5  # a line may pass through a whisker's root
+    same(arrays.on_host(out), lines)
+
+
+@pytest.fixture
+def early_refiner(monkeypatch):
+    monkeypatch.setattr(scales, "REFINED", (400_000, 500_000))
+
+
+def test_the_refiner_draws_what_the_network_does(scene, monkeypatch):
+    want = pbfast.pblite(scene)
+    for limits in (400_000, 500_000), (600_000, 900_000):  # alone, and in part
+        monkeypatch.setattr(scales, "REFINED", limits)
+        got = pbfast.pblite(scene)
+        assert (got != want).any()
+        assert recall(got > 0.1, want > 0.25, within=1) > 0.9
+        assert recall(want > 0.1, got > 0.25, within=1) > 0.9
+        assert not pbfast.pblite(np.full_like(scene, 90)).any()
+
+
+def test_the_refiner_is_stored_and_is_not_passed_on_by_fit(scene, photo, tmp_path, early_refiner):
+    load_weights(None).save(tmp_path / "copy.npz")
+    same(pbfast.pblite(scene, weights=tmp_path / "copy.npz"), pbfast.pblite(scene, threads=1))
+    assert pbfast.fit([photo], [np.eye(150, 128)], steps=1, start="shipped").refiner is None
+
+
+def test_a_device_and_the_module_draw_as_the_host_does(scene, device, early_refiner):
+    batch = torch.tensor(scene[None], device=device).movedim(-1, 1)
+    pbfast.pblite(batch, backend="torch")  # brings the weights to the device
     with StaysOnDevice(), torch.device("meta"):
-        found = pbfast.stages(batch, backend="torch")
-    assert found.scale == (0.634, 0.634)
-    for got, picture in zip(found.pb.cpu().numpy(), scene_and_field, strict=True):
-        want = pbfast.pblite(picture)
+        found = pbfast.pblite(batch, backend="torch")
+    _, traced = pbfast.nn.Boundaries().to(device).soft_and_thin(batch / 255)
+    want = pbfast.pblite(scene)
+    for got in (found[0].cpu().numpy(), traced[0, 0].cpu().numpy()):
         assert recall(got > 0.1, want > 0.2, within=1) > 0.98
         assert recall(want > 0.1, got > 0.2, within=1) > 0.98
+
+
+@pytest.mark.parametrize("radius", [9, 40, 200])
+def test_objects_of_any_size_are_found_beside_a_dark_bar(radius):
+    mask = scattered_discs((1800, 2400), 900_000 // radius**2 // 30 + 2, radius)
+    picture = painted(mask)
+    picture[-100:] = 0
+    assert recall(edges(picture)[:-110], rim(mask)[:-110]) > 0.95
+
+
+def test_large_print_keeps_its_letters():
+    page = np.full((2400, 1800), 240, np.uint8)
+    for y in range(100, 2300, 70):
+        cv2.putText(page, "Sphinx of black quartz, judge my vow " * 2, (60, y), 0, 1.6, 30, 2)
+    assert agreement(edges(page), rim(page < 135), within=2) > 0.85
 
 
 @pytest.mark.parametrize("zoom", [0.4, 3.3])

@@ -223,3 +223,18 @@ FLAT = np.zeros((10, 20))
 def test_impossible_requests_are_explained(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+def test_small_objects_within_one_background_stay_regions():
+    y, x = np.mgrid[:40, :40]
+    tile = np.where(np.hypot(y - 20, x - 20) <= 7, 170, 40)
+    field = np.tile(tile, (6, 6)) + np.random.default_rng(0).normal(0, 3, (240, 240))
+    assert len(np.unique(pbfast.regions(field)[20::40, 20::40])) == 36
+
+
+def test_a_background_does_not_leak_in_along_thin_lines():
+    desk = np.full((1500, 1100, 3), (60, 120, 150), np.uint8)
+    desk[200:1300, 200:900] = 240
+    for top in range(260, 1300, 60):
+        desk[top : top + 3, 200:900] = 120
+    assert np.ptp(pbfast.regions(desk, n=2)[210:1290, 210:890]) == 0
