@@ -5,6 +5,7 @@ few pixels have may not take the shades that the scene needs, and noise is not r
 Both set in gradually, so similar pictures get similar curves.
 """
 
+from collections.abc import Callable, Iterable
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -18,12 +19,25 @@ _SIDE = 64  # of the thumbnail that is measured
 _INTERVALS = 256  # of the curve; each holds as many pixels as any other
 _BAND_PIXELS = 1 << 18  # mapped at a time, which bounds the copy in float64
 
-_BENDING = 6, 10  # the curve bends as the whole range grows to so many times the scene's
+_BENDING = 5, 9  # the curve bends as the whole range grows to so many times the scene's
 _WIDEST_INTERVAL = 0.1  # on a bent curve, as a share of the scene's range
 _NOISE_SHADES = 4  # what noise may become where no edge stands out from it
-# How high edges get from one unit of noise, and from one step of rounding: the highest tenth, the
-# highest fiftieth, the highest of all, and the highest between blocks of 4 by 4 pixels.
-_BY_CHANCE = np.array([[5, 7, 11, 2.5], [2, 3, 5, 2]], np.float32)
+
+
+class _Edges(NamedTuple):
+    """One quantile of the edges' heights. They are real if they exceed what chance gives.
+
+    Where even the common edges are real, the scene is everywhere, and more may count as extremes.
+    """
+
+    rank: float  # the share of places that have lower ones
+    from_noise: float  # how high one unit of noise makes them
+    from_rounding: float  # the same for one step of rounding
+    extremes: int  # how many of the curve's widest intervals do not count for the scene's range
+
+
+_BETWEEN_PIXELS = _Edges(0.9, 8, 3, 5), _Edges(1, 19, 11, 5)
+_BETWEEN_BLOCKS = _Edges(0.5, 1.3, 1.5, 32), _Edges(0.95, 2.1, 2, 5), _Edges(1, 3.3, 4, 5)
 
 
 class Curve(NamedTuple):
@@ -85,67 +99,68 @@ def _own_curve(batch: Array) -> Curve:
         checks.extent(xp.stack([low, high]), "the image")
         # A picture that is flat but for rounding must not be stretched into edges.
         high = xp.where(high - low <= 4 * xp.finfo(batch.dtype).eps * xp.abs(high), low, high)
-    thumbnail, neighbours = _thumbnails(batch)
-    sample = xp.sort(thumbnail.reshape(len(batch), -1), stable=False)
+    thumbnails = _thumbnails(batch)
+    sample = xp.sort(thumbnails[0].reshape(len(batch), -1), stable=False)
     sample = xp.concat([low, xp.minimum(sample[:, 1:], high), high], axis=1)
     values = sample[:, :: (sample.shape[1] - 1) // _INTERVALS]
 
-    whole = xp.where(high > low, high - low, 1)
-    scene = _scene_range(sample, thumbnail, neighbours, whole)
+    whole, widths = xp.where(high > low, high - low, 1), values[:, 1:] - values[:, :-1]
+    scene = _scene_range(sample, widths, whole, *thumbnails)
     straight = (values - low) / whole
-    bent = _bent((values[:, 1:] - values[:, :-1]) / scene)
+    bent = _bent(widths / scene)
     shares = straight + _ramp(whole / scene, *_BENDING) * (bent - straight)
     used = (whole / scene).clip(max=1)
     return Curve(values, 255 * (used * shares + (1 - used) / 2))
 
 
-def _scene_range(sample: Array, thumbnail: Array, neighbours: Array, whole: Array) -> Array:
-    """The range of values that deserves all shades. For mere noise, it is more than the whole."""
-    xp, count = namespace(sample), len(sample)
-    # Of 16 parts of the values, the three widest may be the two tails and a gap.
-    ends = sample[:, :: (sample.shape[1] - 1) // 16]
-    bulk = xp.sum(xp.sort(ends[:, 1:] - ends[:, :-1])[:, :-3], axis=1, keepdims=True)
-    differences = xp.max(xp.abs(thumbnail - neighbours), axis=1).reshape(count, -1)
-    calmest = xp.sort(differences, stable=False)[:, : int(0.95 * _SIDE**2)]
-    noise = xp.mean(calmest, axis=1, keepdims=True)
-    step, rounding = _steps(sample, noise, whole)
+def _scene_range(
+    sample: Array, widths: Array, whole: Array, thumbnail: Array, neighbours: Array
+) -> Array:
+    """The narrowest range of values that holds real edges. For mere noise, it exceeds the whole."""
+    xp = namespace(sample)
+    noise, step, rounding = _grain(sample, xp.abs(thumbnail - neighbours), whole)
 
-    fine = xp.sort(_edges(thumbnail), stable=False)
-    blocks = xp.mean(thumbnail.reshape(count, 3, _SIDE // 4, 4, _SIDE), axis=3)
-    coarse = _edges(
-        (blocks[..., ::4] + blocks[..., 1::4] + blocks[..., 2::4] + blocks[..., 3::4]) / 4
-    )
-    ranked = [fine[:, int(share * (fine.shape[1] - 1))] for share in (0.9, 0.98, 1)]
-    heights = xp.stack([*ranked, xp.max(coarse, axis=1)], axis=1)
-    from_noise, from_rounding = constant(noise, _BY_CHANCE)
+    blocks = xp.mean(thumbnail.reshape(-1, 3, _SIDE // 4, 4, _SIDE), axis=3)
+    blocks = sum(blocks[..., i::4] for i in range(4)) / 4
+    found = _heights(thumbnail, _BETWEEN_PIXELS) + _heights(blocks, _BETWEEN_BLOCKS)
+    views, heights = _BETWEEN_PIXELS + _BETWEEN_BLOCKS, xp.stack(found, axis=1)
+    _, from_noise, from_rounding, _ = constant(noise, np.array(views, np.float32).T)
     chance = from_noise * noise + from_rounding * rounding
     is_real = _ramp(heights / (chance + step / 256), 1, 2)
 
+    # The range without the extremes, whose intervals count as ordinary ones.
+    ranked = xp.sort(widths)
+    widest = xp.stack([ranked[:, -1 - view.extremes] for view in views], axis=1)
+    bulk = xp.sum(xp.minimum(widths[:, None], xp.maximum(widest, rounding)[..., None]), axis=2)
     full = xp.minimum(xp.maximum(heights / 2, xp.maximum(bulk, step)), whole)
     quiet = xp.minimum(noise * (255 / _NOISE_SHADES), whole)
     quiet = xp.maximum(xp.maximum(quiet, rounding * 255), full)
     return xp.min(full * (quiet / full) ** (1 - is_real), axis=1, keepdims=True)
 
 
-def _steps(sample: Array, noise: Array, whole: Array) -> tuple[Array, Array]:
-    """The least step between the sorted values, and how much of it is due to rounding."""
+def _grain(sample: Array, differences: Array, whole: Array) -> tuple[Array, Array, Array]:
+    """The noise, the least step between two values, and how much of that is due to rounding."""
     xp, steps = namespace(sample), sample[:, 1:] - sample[:, :-1]
     least = xp.min(xp.where(steps > 0, steps, whole), axis=1, keepdims=True)
+    differences = xp.sort(xp.max(differences, axis=1).reshape(len(sample), -1), stable=False)
+    loudest = 2 * differences[:, 3 * _SIDE**2 // 4, None] + least  # more is an edge
+    noise = xp.mean(xp.minimum(differences, loudest), axis=1, keepdims=True)
     # Nothing is rounded to fewer than 8 bits, and the few values of a clean mask are exact.
     top = xp.maximum(-sample[:, :1], sample[:, -1:])
     coarsest = xp.where(top <= 1, 1 / 255, xp.where(top <= 255, xp.ones_like(top), 257))
     coarsest = xp.where(sample[:, :1] < 0, 2 * coarsest, coarsest)
     count = widened(xp.sum(steps > 0, axis=1, keepdims=True))
     is_rounded = xp.maximum(_ramp(count, 2, 4), _ramp(noise / least, 0.1, 0.3))
-    return least, xp.minimum(least, coarsest) * is_rounded
+    return noise, least, xp.minimum(least, coarsest) * is_rounded
 
 
-def _edges(planes: Array) -> Array:
-    """(N, places) from (N, C, h, w): second differences, to which even shading adds nothing."""
+def _heights(planes: Array, views: Iterable[_Edges]) -> list[Array]:
+    """Quantiles of the second differences in (N, C, h, w), to which even shading adds nothing."""
     xp, twice = namespace(planes), 2 * planes[..., 1:-1, 1:-1]
     down = xp.abs(planes[..., :-2, 1:-1] + planes[..., 2:, 1:-1] - twice)
     across = xp.abs(planes[..., 1:-1, :-2] + planes[..., 1:-1, 2:] - twice)
-    return xp.max(xp.maximum(down, across), axis=1).reshape(len(planes), -1)
+    heights = xp.sort(xp.max(down + across, axis=1).reshape(len(planes), -1), stable=False)
+    return [heights[:, int(view.rank * (heights.shape[1] - 1))] for view in views]
 
 
 def _bent(widths: Array) -> Array:
@@ -216,7 +231,7 @@ def _rounded(shades: Array) -> Array:
     return xp.astype((shades + (0.5 + 2**-10)).clip(0, 255), xp.uint8)
 
 
-def _in_bands(function: Any, batch: Array) -> Array:
+def _in_bands(function: Callable[[Array], Array], batch: Array) -> Array:
     out = arrays.empty(batch, batch.shape, "uint8")
     rows = max(1, _BAND_PIXELS // batch.shape[2])
     for top in range(0, batch.shape[1], rows):

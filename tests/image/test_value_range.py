@@ -80,6 +80,15 @@ def test_a_highlight_leaves_the_scene_a_third_of_the_shades(photo, height, side,
     assert (np.diff(got.ravel()[scene.argsort(None)]) >= 0).all()
 
 
+@pytest.mark.parametrize("side", [10, 25, 40])
+def test_a_bright_window_and_the_room_both_keep_their_contrast(photo, side):
+    scene = photo.mean(2)
+    scene[:side, :side] = 1000 * scene[40 : 40 + side, 40 : 40 + side]
+    got = shades(scene)
+    assert np.ptp(got[70:]) > 60
+    assert np.ptp(got[:side, :side]) > 10
+
+
 @pytest.mark.parametrize("side", [1, 9])
 @pytest.mark.parametrize("values", [np.uint16([1000, 1300, 65535]), np.float32([0.2, 0.7, 50])])
 def test_a_highlight_does_not_erase_a_drawing(values, side):
@@ -128,7 +137,7 @@ def brighter_spot(photo, share):
 
 
 def wider_collar(photo, share):
-    return np.where(130 * share > Y, -3000.0, photo[..., 1])
+    return np.where(120 * share > Y, -3000.0, photo[..., 1])
 
 
 def clearer_disc(_, share):
