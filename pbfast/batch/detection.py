@@ -1,7 +1,7 @@
 """What `pbfast detect` makes of a picture, and how it saves the map."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -16,6 +16,7 @@ from pbfast.image import reading
 from pbfast.image.formats import ground
 from pbfast.image.value_range import eight_bit
 from pbfast.segmentation.outlines import traced
+from pbfast.segmentation.plotting import Page
 from pbfast.segmentation.vector_files import outlines_geojson, outlines_svg
 
 Map = NDArray[np.float32]
@@ -38,6 +39,8 @@ class Detection(Request[Map]):
     invert: bool = False
     threshold: float | None = None
     overlay: bool = False
+    page: Page = field(default_factory=Page)
+    centerlines: bool = True
 
     def __post_init__(self) -> None:
         checks.one_of(self.format, SUFFIXES, "--format")
@@ -49,6 +52,11 @@ class Detection(Request[Map]):
             raise ValueError(
                 f"--format {self.format} has thin lines: leave out --invert and --soft"
             )
+        self.page.check(self.format)
+        if self.page.line_width and not self.detector.thin:
+            raise ValueError("--line-width is for thin lines: leave out --soft")
+        if not self.centerlines and self.format not in _VECTORS:
+            raise ValueError("--no-centerlines is for --format svg and geojson")
         # A wrong option is one error, not one for each file.
         blanks: dict[str, Any] = dict.fromkeys(self.baselines, np.zeros((1, 1)))
         replace(self.detector, **blanks)
@@ -72,12 +80,16 @@ class Detection(Request[Map]):
     def write(self, result: Map, picture: Picture, source: Path, file: BinaryIO) -> None:
         if self.format == "png":
             plain = self.threshold is None and not (self.overlay or self.invert)
-            encoding.write_png(self.draw(result, picture), file, plain and self.detector.thin)
+            pixel_mm = self.page.millimetres_a_pixel(result.shape) if self.page.size else 0
+            drawn = self.draw(result, picture)
+            encoding.write_png(drawn, file, plain and self.detector.thin, pixel_mm)
         elif self.format in _VECTORS:
             threshold = self.detector.threshold if self.threshold is None else self.threshold
-            lines = traced(result, eight_bit(reading.pixels(picture)), threshold)
+            lines = traced(result, eight_bit(reading.pixels(picture)), threshold, self.centerlines)
+            if self.page.shortest:
+                lines = lines.at_least(self.page.pixels(self.page.shortest, result.shape))
             if self.format == "svg":
-                file.write(outlines_svg(lines).encode())
+                file.write(outlines_svg(lines, self.page).encode())
             else:
                 file.write(outlines_geojson(lines, ground.of(source, result.shape)).encode())
         elif self.format == "npy":
@@ -96,14 +108,14 @@ class Detection(Request[Map]):
         return 1 - pb if self.invert else pb
 
     def draw(self, result: Map, picture: Picture) -> Picture:
+        width = self.page.pixels(self.page.line_width, result.shape)
         if self.threshold is not None:
             grey = (result > self.threshold) * np.uint8(255)
-            if (
-                self.overlay and self.detector.thin
-            ):  # on its own, a binary map is data, and stays exact
-                grey = display.widened(grey)
+            # On its own, a binary map is data, and stays exact.
+            if width or (self.overlay and self.detector.thin):
+                grey = display.widened(grey, width)
         elif self.detector.thin:
-            grey = display.visible(result, self.detector.threshold)
+            grey = display.visible(result, self.detector.threshold, width)
         else:
             grey = np.rint(result * 255).astype(np.uint8)
         if self.overlay:

@@ -1,5 +1,6 @@
 """Arrays as the files that commands write."""
 
+import struct
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -11,7 +12,9 @@ from pbfast.image.formats import png, wide_lines
 _HEADER_BYTES = 33  # PNG's signature and its first chunk
 
 
-def write_png(picture: NDArray[Any], file: BinaryIO, has_wide_lines: bool = False) -> None:
+def write_png(
+    picture: NDArray[Any], file: BinaryIO, has_wide_lines: bool = False, pixel_mm: float = 0
+) -> None:
     """Grey of 8 or 16 bits, or RGB. One filter and run lengths take a third of Pillow's time."""
     from imagecodecs import PNG, png_encode
 
@@ -20,6 +23,9 @@ def write_png(picture: NDArray[Any], file: BinaryIO, has_wide_lines: bool = Fals
     )
     file.write(content[:_HEADER_BYTES])
     file.write(stamps.SIGNATURE)
+    if pixel_mm:
+        a_metre = min(round(1000 / pixel_mm), 2**31 - 1)
+        file.write(png.chunk(b"pHYs", struct.pack(">IIB", a_metre, a_metre, 1)))
     if has_wide_lines:
         file.write(png.chunk(wide_lines.CHUNK, b""))
     file.write(content[_HEADER_BYTES:])

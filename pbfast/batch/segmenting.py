@@ -1,7 +1,7 @@
 """What `pbfast segment` makes of a picture, and how it saves the labels."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -18,6 +18,7 @@ from pbfast.image.formats import ground
 from pbfast.image.value_range import for_display
 from pbfast.segmentation import measures, vector_files
 from pbfast.segmentation.evidence import Labels, check_nothing_to_detect
+from pbfast.segmentation.plotting import Page
 from pbfast.segmentation.polygons import DEFAULT_TOLERANCE, check_tolerance
 
 _MOST_IN_PNG = 2**16
@@ -33,6 +34,7 @@ class Segmenting(Request[Labels]):
     format: str = "png"
     overlay: bool = False
     tolerance: float | None = None
+    page: Page = field(default_factory=Page)
 
     def __post_init__(self) -> None:
         if sum(one is not None for one in (self.regions, self.level, self.superpixels)) > 1:
@@ -49,6 +51,9 @@ class Segmenting(Request[Labels]):
             if self.format not in ("svg", "geojson"):
                 raise ValueError("--tolerance is for --format svg and geojson")
             check_tolerance(self.tolerance)
+        self.page.check(self.format)
+        if self.page.line_width and self.format == "png" and not self.overlay:
+            raise ValueError("--line-width is for --overlay and --format svg")
         if self.baselines:
             check_nothing_to_detect(self.detector, "--")
 
@@ -68,7 +73,8 @@ class Segmenting(Request[Labels]):
 
     def write(self, result: Labels, picture: Picture, source: Path, file: BinaryIO) -> None:
         if self.format == "png":
-            encoding.write_png(self.draw(result, picture), file)
+            pixel_mm = self.page.millimetres_a_pixel(result.shape) if self.page.size else 0
+            encoding.write_png(self.draw(result, picture), file, pixel_mm=pixel_mm)
         elif self.format == "npy":
             encoding.write_npy(result, file)
         elif self.format == "png16":
@@ -84,14 +90,17 @@ class Segmenting(Request[Labels]):
     def draw(self, result: Labels, picture: Picture) -> Picture:
         if self.overlay:
             lines = measures.borders(result) * np.uint8(255)
-            return display.over_photo(display.widened(lines), picture)
+            width = self.page.pixels(self.page.line_width, result.shape)
+            return display.over_photo(display.widened(lines, width), picture)
         return _mean_colors(result, picture).take(result, axis=0)
 
     def _vectors(self, labels: Labels, picture: Picture, source: Path) -> str:
         tolerance = DEFAULT_TOLERANCE if self.tolerance is None else self.tolerance
         polygons, colors = pbfast.polygons(labels, tolerance), _mean_colors(labels, picture)
         if self.format == "svg":
-            return vector_files.regions_svg(polygons, colors, labels.shape)
+            return vector_files.regions_svg(
+                polygons, colors, labels.shape, self.page, tolerance > 0
+            )
         return vector_files.regions_geojson(polygons, colors, ground.of(source, labels.shape))
 
 

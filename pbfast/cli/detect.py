@@ -5,6 +5,7 @@ from typer import Option
 from pbfast.batch.detection import Detection
 from pbfast.cli import batches, options
 from pbfast.detector import Detector
+from pbfast.segmentation.plotting import Page
 
 
 def detect(
@@ -17,6 +18,12 @@ def detect(
     threshold: Annotated[float | None, Option(help="Binary edges: pb above this.")] = None,
     overlay: Annotated[bool, Option("--overlay", help="Draw them over the photo.")] = False,
     soft: Annotated[bool, Option("--soft", help="Wide, soft edges, as HED gives.")] = False,
+    size: options.Size = None,
+    line_width: options.LineWidth = None,
+    shortest: Annotated[str | None, Option(help="Leave out shorter lines, such as 2mm.")] = None,
+    centerlines: Annotated[
+        bool, Option(help="In svg and geojson, a drawing's stroke is one line, not two edges.")
+    ] = True,
     frames: options.Frames = False,
     bands: options.Bands = None,
     value_range: options.ValueRange = None,
@@ -69,5 +76,7 @@ def detect(
         invert=invert,
         threshold=threshold,
         overlay=overlay,
+        page=Page.parse(size, line_width, shortest),
+        centerlines=centerlines,
     )
     batches.run(request, inputs, out, scheduler)

@@ -82,6 +82,8 @@ Backend = Annotated[str | None, Option(help="native, numba, torch or numpy.")]
 BatchDevice = Annotated[str | None, Option(help="Such as cuda; files then go in batches.")]
 Combine = Annotated[str, Option(help="Step 4: learned or classic.")]
 Vocabulary = Annotated[Path | None, Option(resolve_path=True, help="From pbfast.fit_vocabulary.")]
+Size = Annotated[str | None, Option(help="The longer side of the page, such as 210mm.")]
+LineWidth = Annotated[str | None, Option(help="Such as 0.3mm; without a unit, in pixels.")]
 Frames = Annotated[bool, Option("--frames", help="A file for each frame of a video.")]
 Scheduler = Annotated[
     str | None, Option(metavar="ADDRESS", help="Run on this Dask scheduler's workers.")

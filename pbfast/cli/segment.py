@@ -7,6 +7,7 @@ from pbfast.batch.segmenting import Segmenting
 from pbfast.cli import batches, options
 from pbfast.detector import Detector
 from pbfast.image import reading
+from pbfast.segmentation.plotting import Page
 
 
 def segment(
@@ -32,6 +33,8 @@ def segment(
         Path | None,
         Option(exists=True, help="Your own boundary map, or a folder of maps named as the images."),
     ] = None,
+    size: options.Size = None,
+    line_width: options.LineWidth = None,
     frames: options.Frames = False,
     bands: options.Bands = None,
     value_range: options.ValueRange = None,
@@ -71,5 +74,6 @@ def segment(
         format=format,
         overlay=overlay,
         tolerance=tolerance,
+        page=Page.parse(size, line_width),
     )
     batches.run(request, inputs, out, scheduler)

@@ -6,6 +6,7 @@ import numpy as np
 import PIL.Image
 import pytest
 from distributed import LocalCluster
+from svgelements import SVG
 
 import pbfast
 from pbfast.batch import videos
@@ -102,7 +103,36 @@ def test_detect_writes_the_outlines_as_svg(run, save, photo):
         strengths = [float(path.get("data-strength")) for path in svg_paths("out/a.svg")]
         assert strengths
         expected = pbfast.outlines(photo, threshold=threshold).strengths
-        assert strengths == pytest.approx(expected, abs=1e-3)
+        assert sorted(strengths, reverse=True) == pytest.approx(expected, abs=1e-3)
+
+
+@pytest.mark.parametrize("command", ["detect", "segment"])
+@pytest.mark.parametrize(("size", "inches"), [("254mm", 10), ("2in", 2), ("480", 5)])
+def test_an_svg_has_the_size_and_line_width_asked_for(run, save, command, size, inches):
+    save("a.png")
+    run(f"{command} a.png -o out --format svg --size {size} --line-width 0.254mm")
+    svg = SVG.parse("out/a.svg")  # at 96 pixels an inch
+    assert max(svg.width, svg.height) / 96 == pytest.approx(inches, rel=1e-4)
+    widths = [path.stroke_width for path in svg.select(lambda one: hasattr(one, "d"))]
+    assert np.array(widths).mean() == pytest.approx(0.96, rel=1e-3)
+
+
+def test_shortest_leaves_out_the_short_lines(run, save, photo):
+    save("a.png")
+    run("detect a.png -o out --format svg --shortest 30")
+    lengths = np.array([np.hypot(*np.diff(line.T)).sum() for line in pbfast.outlines(photo)])
+    assert 0 < len(svg_paths("out/a.svg")) == np.sum(lengths >= 30) < len(lengths)
+
+
+@pytest.mark.parametrize("width", [1, 2, 5])
+def test_a_png_has_the_size_and_line_width_asked_for(run, width):
+    PIL.Image.fromarray(np.tile(np.r_[[0] * 49, 99, [255] * 50].astype(np.uint8), (60, 1))).save(
+        "a.png"
+    )
+    run(f"detect a.png -o out --threshold 0.3 --invert --size 50mm --line-width {width / 2}mm")
+    with PIL.Image.open("out/a.png") as page:
+        assert page.info["dpi"] == pytest.approx((50.8, 50.8))
+        assert np.sum(np.asarray(page)[30] == 0) == width
 
 
 @pytest.mark.parametrize(
@@ -115,6 +145,11 @@ def test_detect_writes_the_outlines_as_svg(run, save, photo):
         ("segment --format npy --overlay", "leave out --format"),
         ("segment --tolerance 2", "--tolerance is for"),
         ("segment --boundaries a.png --scale 0.5", "leave out --scale"),
+        ("detect --format svg --size A4", "--size must be a length"),
+        ("detect --line-width 0mm", "--line-width must be a length"),
+        ("detect --size 500", "give --size on paper"),
+        ("detect --shortest 2", "--shortest is for"),
+        ("segment --format npy --size 2cm", "--size and --line-width are for"),
         ("detect --format svg --soft", "leave out --invert and --soft"),
     ],
 )

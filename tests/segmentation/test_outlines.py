@@ -85,3 +85,39 @@ def test_lines_through_noise_are_finite_and_inside_the_picture(seed, height, wid
 
 def test_a_flat_picture_has_no_outlines():
     assert list(outlines(np.ones((30, 40, 3)))) == []
+
+
+@pytest.mark.parametrize("width", [1.5, 3, 4, 6, 9, 16, 30])
+@pytest.mark.parametrize("kind", ["map", "faint map", "noisy map", "drawing", "chalk"])
+def test_a_stroke_of_any_width_gives_one_line_along_its_middle(kind, width):
+    def found(distance):
+        ink = np.clip(width / 2 + 0.5 - distance, 0, 1)
+        noise = np.random.default_rng(0).uniform(0.85, 1, ink.shape)
+        maps = {"map": ink.round(), "faint map": 0.4 * ink, "noisy map": ink * noise}
+        if kind in maps:
+            return outlines(boundaries=maps[kind])
+        return outlines(1 - ink * noise if kind == "drawing" else ink, value_range=(0, 1))
+
+    y, x = np.indices((200, 260))
+    (ring,) = found(abs(np.hypot(y - 100, x - 120) - 60))
+    assert np.array_equal(ring[0], ring[-1])
+    assert error(ring, (100, 120), 60) < 0.5
+    across, along = 0.8 * (y - 100) - 0.6 * (x - 130), 0.6 * (y - 100) + 0.8 * (x - 130)
+    (bar,) = found(np.hypot(across, (abs(along) - 80).clip(0)))
+    assert np.abs((bar - (100, 130)) @ (0.8, -0.6)).mean() < 0.6
+    assert np.hypot(*(bar[0] - bar[-1])) == pytest.approx(160, abs=3 + width / 4)
+
+
+def test_a_drawings_filled_shape_keeps_its_outline_and_strokes_can_keep_theirs():
+    y, x = np.indices((200, 300))
+    ring = abs(np.hypot(y - 100, x - 90) - 60) < 5
+    assert len(outlines(~ring, centerlines=False)) == 2
+    points = np.concatenate(outlines(~(ring | (np.hypot(y - 100, x - 175) < 30))))
+    assert error(points[points[:, 1] > 165], (100, 175), 30) < 0.5
+    assert error(points[points[:, 1] < 130], (100, 90), 60) < 0.5
+
+
+def test_a_long_thing_on_a_plain_ground_is_no_stroke(photo):
+    picture = np.full((200, 400, 3), 255, np.uint8)
+    picture[80:130, 20:380] = np.tile(photo // 2, (1, 8, 1))[:50, :360]
+    assert np.array_equal(outlines(picture)[0], outlines(picture, centerlines=False)[0])
