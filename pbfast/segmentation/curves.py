@@ -18,7 +18,6 @@ DEVIATION = 0.48  # pixels; with the rounding in a file, it stays below half a p
 FLANK = 3  # points to either side, over which a direction is measured
 _LEAST_TURN = np.radians(45)  # of a corner
 _SHARPNESS = 0.7  # a corner's share of the turn over twice the flank; a circle has 0.5
-_LONGEST_LEAP = 2.5
 _TINY = 1e-9
 
 
@@ -136,9 +135,12 @@ def _fitted(
         t = (t + step.clip(-0.1, 0.1)).clip(0, 1)
 
     misses = abs(points - t * (a + t * (b + t * c)))
-    # Between two points that are far apart on the curve, it could swerve unseen.
-    leaps = abs(np.diff(t, prepend=0)) * length[span] * (at > starts[span])
-    errors = np.maximum.reduceat(np.maximum(misses, leaps / _LONGEST_LEAP * DEVIATION), offsets)
+    # The curve may also swerve between two points.
+    steps, t = np.diff(points, append=0), t + np.diff(t, append=0) / 2
+    between = t * (a + t * (b + t * c)) - points
+    between -= steps * ((between * steps.conj()).real / (abs(steps) ** 2 + _TINY)).clip(0, 1)
+    between[offsets + counts - 1] = 0
+    errors = np.maximum.reduceat(np.maximum(misses, abs(between)), offsets)
     # Splitting at the centre of the misses, not at their peak, leaves no slivers.
     weights: NDArray[Any] = misses**2 + _TINY
     centres = np.add.reduceat(weights * at, offsets) / np.add.reduceat(weights, offsets)

@@ -18,14 +18,14 @@ from pbfast.scoring._matching import thin
 from pbfast.segmentation._linking import link
 from pbfast.segmentation.curves import FLANK, Course, Indices
 from pbfast.segmentation.evidence import Map, NoBatch, Picture, checked_detector, gather
-from pbfast.segmentation.strokes import Mask, depths, drawn_strokes, plateaus, without_edges
+from pbfast.segmentation.strokes import Mask, depths, plateaus, with_strokes
 
 Points = NDArray[np.float64]  # (n, 2): row and column, with pixel centres at whole numbers
 
 _OWN_MAP_THRESHOLD = 0.2
 _FOLLOWED = 0.5  # a line is followed down to this share of the threshold
 _FEWEST_POINTS = 5
-_SEARCHED = np.arange(-2.5, 2.6, 0.5)  # pixels to either side of a line
+_SEARCHED = np.arange(-2.5, 2.6, 0.5, dtype=np.float32)  # pixels to either side of a line
 _FAINT_STEP = 2  # levels of colour a sample; a fainter edge does not move a line
 _WIDEST_GAP = 4.5  # pixels between two ends that are joined
 _TILE = 1024  # OpenCV samples only pictures, and lists of points, shorter than 2**15
@@ -110,10 +110,8 @@ def outlines(
 
 def traced(pb: Map, picture: Picture, threshold: float, centerlines: bool) -> Outlines:
     """The lines of the detector's thin map of a picture."""
-    strokes = drawn_strokes(pb, picture, threshold) if centerlines else None
-    return _traced(
-        pb if strokes is None else without_edges(pb, strokes), picture, threshold, strokes
-    )
+    pb, strokes = with_strokes(pb, picture, threshold) if centerlines else (pb, None)
+    return _traced(pb, picture, threshold, strokes)
 
 
 def _traced(
@@ -126,12 +124,15 @@ def _traced(
     """Lines lie amid strokes, and else on the picture's edges or on the crest of `soft`."""
     from scipy.ndimage import map_coordinates
 
-    pixels = np.ascontiguousarray(np.argwhere(thin(pb > _FOLLOWED * threshold)), np.int32)
+    on_lines = np.flatnonzero(thin(pb > _FOLLOWED * threshold))
+    pixels = np.ascontiguousarray(np.transpose(np.divmod(on_lines, pb.shape[1])), np.int32)
     values = pb[pixels[:, 0], pixels[:, 1]]
     seeds = np.argsort(-values, kind="stable")[: np.count_nonzero(values > threshold)]
     paths, counts = _joined(pixels, *link(pixels, pb.shape, seeds))
     if not len(counts):
         return Outlines([], np.empty(0, np.float32), pb.shape)
+    is_used = np.bincount(paths, minlength=len(pixels)) > 0
+    pixels, values, paths = pixels[is_used], values[is_used], (is_used.cumsum() - 1)[paths]
     stops = counts.cumsum()
     starts = stops - counts
 
@@ -240,7 +241,7 @@ class _Links:
         return values
 
     def normals(self, points: Points) -> Points:
-        tangents = points[self.after[self.after]] - points[self.before[self.before]]
+        tangents = points.take(self.after[self.after], 0) - points.take(self.before[self.before], 0)
         lengths = np.maximum(np.hypot(*tangents.T), 1e-9)
         normals: Points = tangents[:, ::-1] * (1, -1) / lengths[:, None]
         return normals
@@ -259,10 +260,13 @@ def _moments(points: Points, normals: Points, guide: NDArray[Any], on_steps: boo
     cuts = np.flatnonzero(np.diff(tiles[order], prepend=-1))
     for part in np.split(order, np.union1d(cuts, range(0, len(order), _POINTS_AT_ONCE))[1:]):
         top, left = corner = (points[part[0]] // _TILE * _TILE - 8).clip(0).astype(int)
-        tile = guide[top : top + _TILE + 16, left : left + _TILE + 16].astype(np.float32)
-        places = (points[part] - corner).T[:, None] + normals[part].T[:, None] * _SEARCHED[:, None]
-        y, x = places.astype(np.float32)
-        profiles = cv2.remap(tile, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+        tile = guide[top : top + _TILE + 16, left : left + _TILE + 16]
+        centres, across = np.array(
+            [points.take(part, 0) - corner, normals.take(part, 0)], np.float32
+        ).mT
+        y, x = np.add(centres[:, None], across[:, None] * _SEARCHED[:, None], order="C")
+        sampled = cv2.remap(tile, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+        profiles = sampled.astype(np.float32)
         if on_steps:
             weights = np.diff(profiles, axis=0) ** 2 @ np.ones(3, np.float32)
             offsets = (_SEARCHED[1:] + _SEARCHED[:-1]) / 2

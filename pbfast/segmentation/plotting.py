@@ -5,12 +5,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
-from pbfast.segmentation.curves import Places
+from pbfast.segmentation.curves import Indices, Places
 
 _MILLIMETRES = {"mm": 1, "cm": 10, "in": 25.4, "pt": 25.4 / 72}
 _PIXEL = 25.4 / 96  # millimetres, as in SVG
 _NEIGHBOURS = 12
+_LITTLE_AIR = 0.6  # of the drawn length; a route with more is worth improving
+_MOST_REVERSED = 200  # lines at once
+_PASSES = 3
 
 
 @dataclass(frozen=True)
@@ -64,26 +68,51 @@ class Page:
 
 
 def pen_order(lines: Sequence[Places]) -> list[tuple[int, int]]:
-    """Each line's index and direction, 1 or -1: from the top left, always on to the nearest end."""
-    from scipy.spatial import KDTree
-
+    """Each line's index and direction, 1 or -1, for a short way through the air."""
     if not lines:
         return []
-    ends = np.array([(line[0], line[-1]) for line in lines]).reshape(-1, 1).view(np.float64)
-    left = np.arange(len(ends))  # line i has the ends 2i and 2i + 1
+    ends = np.array([(line[0], line[-1]) for line in lines]).ravel()  # line i has 2i and 2i + 1
+    starts = _nearest_first(ends[:, None].view(np.float64))
+    drawn = sum(abs(line[1:] - line[:-1]).sum() for line in lines)
+    for _ in range(_PASSES):
+        if abs(ends[starts[1:]] - ends[starts[:-1] ^ 1]).sum() > _LITTLE_AIR * drawn:
+            _reverse_stretches(starts, ends)
+    return [(end // 2, -1 if end % 2 else 1) for end in starts.tolist()]
+
+
+def _reverse_stretches(starts: Indices, ends: Places) -> None:
+    """A pass of 2-opt: a stretch of the route is drawn backwards where that shortens it."""
+    for i in range(len(starts)):
+        stretch = starts[i : i + _MOST_REVERSED]
+        first, lasts = ends[stretch[0]], ends[stretch ^ 1]
+        following = ends[starts[i + 1 : i + 1 + _MOST_REVERSED]]
+        gains = np.zeros(len(stretch))
+        gains[: len(following)] = abs(lasts[: len(following)] - following) - abs(first - following)
+        if i:
+            pen = ends[starts[i - 1] ^ 1]
+            gains += abs(pen - first) - abs(pen - lasts)
+        if gains[best := gains.argmax()] > 0:
+            stretch[: best + 1] = stretch[best::-1] ^ 1
+
+
+def _nearest_first(ends: NDArray[np.float64]) -> Indices:
+    """The end at which each line starts: from the top left, always on to the nearest one."""
+    from scipy.spatial import KDTree
+
+    left = np.arange(len(ends))
     tree = KDTree(ends)
     nearby = tree.query(ends, min(_NEIGHBOURS, len(ends)))[1].tolist()
-    is_free, order = np.ones(len(lines), bool), []
+    is_free, order = np.ones(len(ends) // 2, bool), []
     pen, candidates = np.zeros(2), list[int]()
-    for drawn in range(len(lines)):
+    for undrawn in range(len(is_free), 0, -1):
         count = _NEIGHBOURS
         while (end := next((one for one in candidates if is_free[one // 2]), None)) is None:
-            if len(left) > 4 * (len(lines) - drawn):  # half of the tree is drawn
+            if len(left) > 4 * undrawn:  # half of the tree is drawn
                 left = left[is_free[left // 2]]
                 tree = KDTree(ends[left])
             count *= 4
             candidates = left[tree.query(pen, min(count, len(left)))[1]].tolist()
         is_free[end // 2] = False
-        order.append((end // 2, -1 if end % 2 else 1))
+        order.append(end)
         pen, candidates = ends[end ^ 1], nearby[end ^ 1]
-    return order
+    return np.array(order)

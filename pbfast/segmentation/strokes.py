@@ -16,6 +16,7 @@ _MOST_INNER_EDGES = 0.1
 _LEAST_LENGTH = 4  # of a stroke, in widths
 _LEAST_DASH = 1.5  # the same, if it is no wider than the drawing's other strokes
 _EDGE_REACH = 3  # pixels from a stroke within which an edge is its own
+_ECHO_REACH = 8  # the same on bare paper, where JPEG leaves ripples
 
 
 def plateaus(strength: Map, threshold: float) -> Mask:
@@ -28,8 +29,8 @@ def plateaus(strength: Map, threshold: float) -> Mask:
     return _grown(flat, 2) & (strength > threshold)
 
 
-def drawn_strokes(pb: Map, picture: Picture, threshold: float) -> Mask | None:
-    """The strokes of a picture with these edges, if it is a drawing.
+def with_strokes(pb: Map, picture: Picture, threshold: float) -> tuple[Map, Mask | None]:
+    """For a drawing: its map with the strokes in place of their edges, and the strokes.
 
     A drawing is mostly paper of one colour, and has its edges beside the paper, as a photo on a
     plain ground has not. Its ink is a stroke where it is long, and else a shape.
@@ -40,16 +41,16 @@ def drawn_strokes(pb: Map, picture: Picture, threshold: float) -> Mask | None:
     sample = picture[::step, ::step].reshape(-1, 3)
     paper = np.median(sample, axis=0).astype(np.uint8)
     if np.mean(abs(sample - paper.astype(int)).max(1) <= _PAPER_LEVELS) < _LEAST_PAPER:
-        return None
+        return pb, None
     channels = zip(cv2.split(picture), paper, strict=True)
     contrast = np.maximum.reduce([np.maximum(c, p) - np.minimum(c, p) for c, p in channels])
     edges, is_paper = pb > threshold, contrast <= 2 * _PAPER_LEVELS
     inner = edges & ~_grown(is_paper, _EDGE_REACH)
     if np.count_nonzero(inner) > _MOST_INNER_EDGES * np.count_nonzero(edges):
-        return None
+        return pb, None
     ink = ~is_paper & (contrast > cv2.threshold(contrast, 0, 1, cv2.THRESH_OTSU)[0])
     if not ink.any():
-        return None
+        return pb, None
     depth = depths(ink)
     radius = float(np.median(depth[ink & (depth == cv2.dilate(depth, np.ones((3, 3))))]))
     lengths, widest = np.zeros(ink.shape, np.float32), 2 * radius + 1
@@ -57,13 +58,11 @@ def drawn_strokes(pb: Map, picture: Picture, threshold: float) -> Mask | None:
         wide = ink & (depths(depth <= widest) <= widest + 1)
         lengths[wide], ink = _lengths(wide, depth, radius), ink & ~wide
     lengths[ink] = _lengths(ink, depth, radius)
-    is_long = lengths > _LEAST_LENGTH
-    return is_long | (ink & (lengths > _LEAST_DASH)) if is_long.any() else None
-
-
-def without_edges(pb: Map, strokes: Mask) -> Map:
-    """The map with the strokes themselves in place of their edges."""
-    return np.where(_grown(strokes, _EDGE_REACH), strokes, pb)
+    if not (is_long := lengths > _LEAST_LENGTH).any():
+        return pb, None
+    strokes = is_long | (ink & (lengths > _LEAST_DASH))
+    echoes = _grown(strokes, _ECHO_REACH) & ~_grown((depth > 0) & ~strokes, _EDGE_REACH)
+    return np.where(_grown(strokes, _EDGE_REACH) | echoes, strokes, pb), strokes
 
 
 def _lengths(ink: Mask, depth: Map, least_width: float) -> NDArray[Any]:

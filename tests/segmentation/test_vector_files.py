@@ -78,7 +78,7 @@ def test_neighbours_share_their_curves(photo, seed):
     assert set(uses.values()) == {2}
 
 
-def test_the_pen_always_goes_to_the_nearest_end():
+def test_among_long_lines_the_pen_goes_to_the_nearest_end():
     lines = list(np.random.default_rng(0).random((400, 2, 2)) @ (1, 1j))
     pen, left = 0, set(range(400))
     for i, way in pen_order(lines):
@@ -88,6 +88,16 @@ def test_the_pen_always_goes_to_the_nearest_end():
         pen = lines[i][::way][-1]
         left.remove(i)
     assert not left
+
+
+def test_scattered_dashes_get_a_shorter_way_than_from_each_to_the_nearest():
+    places = np.random.default_rng(0).random((500, 2)) @ (1, 1j)
+    order = [i for i, _ in pen_order(list(places[:, None] + (0, 1e-6)))]
+    assert sorted(order) == list(range(500))
+    nearest, left = [0], list(places)
+    while left:
+        nearest.append(left.pop(abs(np.array(left) - nearest[-1]).argmin()))
+    assert abs(np.diff(places[order])).sum() < 0.95 * abs(np.diff(nearest[1:])).sum()
 
 
 def test_the_pen_is_mostly_on_the_paper(photo):
