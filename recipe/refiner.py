@@ -20,6 +20,7 @@ import pbfast
 from pbfast import files
 from pbfast.fitting import generated, trainer, views
 from pbfast.image import formats, reading, resizing
+from pbfast.image.value_range import eight_bit
 from pbfast.learned import designs, refining
 from pbfast.learned.weights import load_weights
 from pbfast.lines import scales
@@ -29,7 +30,7 @@ KINDS = {"photo": 0.66, "print": 0.28, "drawing": 0.06}
 LARGEST_ZOOM = 4  # a camera's full size is less sharp than a reduced copy
 SHARE = 0.4  # of the finest octave
 PRINT_STRENGTH = 0.45
-STEPS, BATCH, VIEW, LR = 36_000, 16, 96, 0.004
+STEPS, BATCH, VIEW, LR = 30_000, 16, 96, 0.004
 CALIBRATION_STEPS = 20
 
 FONTS = sorted(Path(matplotlib.get_data_path(), "fonts/ttf").glob("DejaVuS*[fsodlec].ttf"))
@@ -73,9 +74,11 @@ def printed(rng):
     if rng.random() < 0.2:
         paper, color = color, paper
     light = cv2.resize(rng.uniform(0.85, 1, (3, 3)), (SIDE, SIDE), interpolation=cv2.INTER_CUBIC)
-    blurred = cv2.GaussianBlur(cover, (0, 0), rng.uniform(0.1, 1.5))
+    blurred = cv2.GaussianBlur(cover, (0, 0), max(rng.uniform(-0.4, 1.5), 0.1))
     rgb = (paper + blurred[..., None] * (color - paper)) * light[..., None]
     slopes = np.hypot(*np.gradient(cv2.GaussianBlur(cover, (0, 0), 0.9)))
+    if rng.random() < 0.5:  # a scan or a rendered page has flat paper, and is stretched in full
+        rgb = eight_bit(paper + blurred[..., None] * (color - paper))
     return rgb.clip(0, 255).astype(np.uint8), (slopes / 0.36).clip(max=1)
 
 

@@ -228,3 +228,9 @@ def test_scaled_sides_are_rounded_as_pblite_rounds_them(side, factor):
 def test_a_tensor_that_is_no_image_is_named(module, image, cause):
     with pytest.raises(ValueError, match=cause):
         module(image)
+
+
+@pytest.mark.parametrize("option", [{"bgr": True}, {"nodata": 0}, {"combine": "classic"}])
+def test_what_the_module_cannot_do_of_a_detector_is_refused(option):
+    with pytest.raises(ValueError, match=next(iter(option))):
+        Boundaries(detector=pbfast.Detector(**option))

@@ -76,11 +76,11 @@ def cleaning(shape: resizing.Shape, scale: Scale) -> float:
 
 def parts(size: Array, halvings: int, octaves: int) -> tuple[Array, Array]:
     """An octave's `share` and `refined`, among so many."""
-    own, *coarser = (weight(size, i) for i in range(halvings, octaves))
-    share = (own + 1e-9) / (own + sum(coarser) + 1e-9)
-    return share + (share < LEAST_SHARE) * (LEAST_SHARE - share), _faded(
-        size / 4**halvings, *REFINED
-    )
+    coarser = sum(weight(size, i) for i in range(halvings + 1, octaves))
+    total = weight(size, halvings) + coarser
+    share = 1 - coarser / (total + 1.0 * (total == 0))  # a traced graph has octaves without weight
+    share += (share < LEAST_SHARE) * (LEAST_SHARE - share)
+    return share, _faded(size / 4**halvings, *REFINED)
 
 
 def octaves(pixels: Array, scale: Scale) -> list[Octave]:

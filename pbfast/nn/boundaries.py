@@ -47,6 +47,8 @@ class Boundaries(nn.Module):
         detector = detector_for("Boundaries", options, detector)
         if not isinstance(method := detector.method, Learned):
             raise ValueError('the module and its export need combine="learned"')
+        if unused := detector.given_options().keys() & {"bands", "bgr", "nodata", "value_range"}:
+            raise ValueError(f"the module takes RGB from 0 to 1: leave out {min(unused)}")
         weights, scale = method.weights, detector.working_scale
         self.network = NetworkModule.of(weights.network)
         self.threshold, self.canny_boost = weights.threshold, weights.canny_boost

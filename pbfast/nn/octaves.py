@@ -91,7 +91,8 @@ def _if_needed(needed: Any, step: Step, planes: Tensor) -> Tensor:
 
 
 def _halved(pixels: Tensor) -> Tensor:
-    rows, columns = (2 * torch.sym_max(side // 2, 1) for side in pixels.shape[2:])
+    """An octave that is smaller than a corner has no weight."""
+    rows, columns = (2 * torch.sym_max(side // 2, _CORNER) for side in pixels.shape[2:])
     return functional.avg_pool2d(_sized(pixels, rows, columns), 2)
 
 
@@ -104,9 +105,10 @@ def _sized(planes: Tensor, height: Any, width: Any) -> Tensor:
 
 
 def _photo_size(planes: Tensor) -> Any:
+    """`scales.photo_size` without a square, which `cv2.dnn` gets wrong for whole numbers."""
     height, width = planes.shape[2:]
-    short = torch.sym_min(height, width)
-    return torch.sym_min(height * width, scales.LONGEST * short * short)
+    rows = torch.sym_min(height, scales.LONGEST * width)
+    return rows * torch.sym_min(width, scales.LONGEST * height)
 
 
 def _at_least(size: Any, limit: int) -> Any:

@@ -1,5 +1,6 @@
 """The commands that the manual and `--help` show, run in order on small files of those names."""
 
+import json
 import re
 import shutil
 from pathlib import Path
@@ -8,6 +9,7 @@ import cv2
 import numpy as np
 import PIL.Image
 import pytest
+import tifffile
 from scipy.io import savemat
 from typer.main import get_command
 
@@ -63,6 +65,26 @@ def users_files(run, save, photo, shapes_folder):
     video = cv2.VideoWriter("clip.mp4", cv2.VideoWriter.fourcc(*"mp4v"), 25, lines.shape[::-1])
     video.write(photo)
     video.release()
+    tifffile.imwrite(
+        "scene.tif", np.dstack([photo, photo]), photometric="minisblack", planarconfig="contig"
+    )
+    tifffile.imwrite(
+        "stack.ome.tif",
+        photo.transpose(2, 0, 1),
+        metadata={"axes": "ZYX"},
+        photometric="minisblack",
+    )
+    outline = {"image_id": 1, "category_id": 1, "segmentation": [[20, 20, 90, 20, 90, 90]]}
+    coco = {
+        "images": [{"id": 1, "file_name": "a.jpg", "height": 150, "width": 128}],
+        "annotations": [outline | {"id": 1, "bbox": [20, 20, 70, 70]}],
+        "categories": [{"id": 1, "name": "thing"}],
+    }
+    save("coco/val2017/a.jpg")
+    Path("coco/annotations").mkdir()
+    Path("coco/annotations/instances_val2017.json").write_text(json.dumps(coco))
+    shape = {"label": "thing", "shape_type": "polygon", "points": [[20, 20], [90, 20], [90, 90]]}
+    Path("photos/a.json").write_text(json.dumps({"imagePath": "a.jpg", "shapes": [shape]}))
     shutil.copytree(shapes_folder, "objects")
     Path("cifar10").mkdir()
     records = np.random.default_rng(0).integers(10, size=(2, 3073), dtype=np.uint8)

@@ -54,6 +54,7 @@ def test_the_detector_gives_torchs_maps_at_any_size(edges, photo, runtime):
         wanted = module.soft_and_thin(torch.tensor(image))
         for got, want in zip(detect(image), wanted, strict=True):
             assert got.shape == want.shape
+            assert np.isfinite(got).all()
             assert np.mean(np.abs(got - want.numpy()) > 0.01) < 0.002
 
 
