@@ -17,7 +17,18 @@ from pbfast.image import reading
 from pbfast.image.value_range import for_display
 
 _OF_EACH_IMAGE = "-maps", "-gradients", "-boundaries", "-regions"
-_SHARED_OPTIONS = "scale", "seed", "bgr", "backend", "device", "threads"  # by both methods
+# By both methods.
+_SHARED_OPTIONS = (
+    "scale",
+    "seed",
+    "bgr",
+    "bands",
+    "value_range",
+    "nodata",
+    "backend",
+    "device",
+    "threads",
+)
 
 
 class Explanation:
@@ -50,7 +61,9 @@ class Explanation:
             maps[title] = BoundaryMap(strength, self._classic.threshold)
         maps["pb-lite, classic"] = BoundaryMap(stages.pb, self._classic.threshold)
         maps["pb-lite, learned"] = BoundaryMap(self._learned(image), self._learned.threshold)
-        photo = for_display(reading.pixels(image, self._classic.bgr))
+        photo = for_display(
+            reading.pixels(reading.with_bands(image, self._classic.bands), self._classic.bgr)
+        )
         self.thumbnails.append(steps.Thumbnails.of(name, photo, maps, self._side))
         return [
             steps.label_maps(name, photo, stages),
