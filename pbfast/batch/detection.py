@@ -8,13 +8,11 @@ from typing import Any, BinaryIO
 import numpy as np
 from numpy.typing import NDArray
 
-from pbfast import checks
+from pbfast import arrays, checks
 from pbfast.batch import display, encoding
 from pbfast.batch.request import Picture, Request
 from pbfast.detector import Detector
-from pbfast.image import reading
 from pbfast.image.formats import ground
-from pbfast.image.value_range import eight_bit
 from pbfast.segmentation.outlines import traced
 from pbfast.segmentation.plotting import Page
 from pbfast.segmentation.vector_files import outlines_geojson, outlines_svg
@@ -85,7 +83,8 @@ class Detection(Request[Map]):
             encoding.write_png(drawn, file, plain and self.detector.thin, pixel_mm)
         elif self.format in _VECTORS:
             threshold = self.detector.threshold if self.threshold is None else self.threshold
-            lines = traced(result, eight_bit(reading.pixels(picture)), threshold, self.centerlines)
+            pixels = arrays.on_host(self.detector.picture(picture, self.detector.engine()).pixels)
+            lines = traced(result, pixels, threshold, self.centerlines)
             if self.page.shortest:
                 lines = lines.at_least(self.page.pixels(self.page.shortest, result.shape))
             if self.format == "svg":
