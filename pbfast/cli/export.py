@@ -14,6 +14,7 @@ def export(
     run: Annotated[
         Path | None, Argument(help="A finished run of a classifier. By default, the detector.")
     ] = None,
+    scale: options.Scale = None,
     weights: options.Weights = None,
     vocabulary: options.Vocabulary = None,
     overwrite: Annotated[
@@ -24,8 +25,8 @@ def export(
 
     Example: pbfast export -o edges.onnx
     """
-    if run and (weights or vocabulary):
-        raise ValueError("--weights and --vocabulary are for the detector, not for a run")
+    if run and (scale or weights or vocabulary):
+        raise ValueError("--scale, --weights and --vocabulary are for the detector, not for a run")
     if run and run.is_file():
         raise ValueError(f"{run} is not the folder of a run; for a detector, use --weights {run}")
     if out.is_dir() or (out.exists() and not overwrite):
@@ -40,6 +41,7 @@ def export(
         if run:
             file.write(models.of_classifier(pbfast.open_run(run).classifier(device="cpu")))
         else:
-            file.write(models.of_detector(pbfast.Detector(weights=weights, vocabulary=vocabulary)))
+            detector = pbfast.Detector(scale=scale, weights=weights, vocabulary=vocabulary)
+            file.write(models.of_detector(detector))
     outputs = "probabilities and logits" if run else "soft and thin"
     print(f"from image, RGB (N, 3, H, W) in [0, 1], to {outputs}: {out}")

@@ -114,6 +114,7 @@ def test_the_products_resize_as_torch_does(sides, mode):
     [
         ("-o mine.onnx", "--overwrite"),
         ("-o . --overwrite", "exists"),
+        ("run --scale 1 -o new.onnx", "for the detector"),
         ("mine.onnx -o new.onnx", "--weights"),
         ("nothing -o mine.onnx --overwrite", "nothing"),
         ("run --weights accurate -o new.onnx", "for the detector"),
