@@ -134,6 +134,9 @@ def _scene_range(
     bulk = xp.sum(xp.minimum(widths[:, None], xp.maximum(widest, rounding)[..., None]), axis=2)
     full = xp.minimum(xp.maximum(heights / 2, xp.maximum(bulk, step)), whole)
     quiet = xp.minimum(noise * (255 / _NOISE_SHADES), whole)
+    # An exactly flat ground has no noise to show, so the grain of a few strokes is not raised.
+    is_level = widened(thumbnail[:, 0] == neighbours[:, 0]).reshape(len(sample), -1)
+    quiet += _ramp(xp.mean(is_level, axis=1, keepdims=True), 0.5, 0.75) * (whole - quiet)
     quiet = xp.maximum(xp.maximum(quiet, rounding * 255), full)
     return xp.min(full * (quiet / full) ** (1 - is_real), axis=1, keepdims=True)
 

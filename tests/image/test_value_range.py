@@ -97,6 +97,13 @@ def test_a_highlight_does_not_erase_a_drawing(values, side):
     assert np.ptp(shades(drawing)[30:]) > 120
 
 
+@pytest.mark.parametrize("width", [2, 4, 8])
+def test_grainy_ink_on_flat_paper_stays_dark(width):
+    is_ink = abs(np.subtract(*np.indices((200, 260)))) < width
+    grain = np.random.default_rng(0).uniform(0, 0.15, is_ink.shape)
+    assert shades(np.where(is_ink, grain, 1))[is_ink].max() < 64
+
+
 def test_a_hot_object_keeps_its_parts_and_the_noise_stays_low():
     frame = np.random.default_rng(0).normal(1000, 5, (600, 600)).astype(np.uint16)
     frame[500:520, 500:510], frame[500:520, 510:520] = 20_000, 50_000
