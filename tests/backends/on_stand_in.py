@@ -89,7 +89,9 @@ def test_an_array_goes_to_the_device_and_a_tensor_leaves_it(face, batch):
     assert_as_on_the_cpu(partial(pbfast.pblite, backend="numpy"), batch[0])
 
 
-def test_a_large_picture_is_reduced(photo_path):
+def test_a_large_picture_is_seen_in_octaves(photo_path, monkeypatch):
+    # Other bands would round differently, and could turn a tie between two pixels.
+    monkeypatch.setattr(torch_backend, "_CPU_PIXELS", torch_backend._OTHER_PIXELS)
     large = torch.tensor(pbfast.read_image(photo_path).repeat(2, 0).repeat(2, 1)).movedim(-1, 0)
     found = pbfast.stages(large.to(DEVICE))
     assert found.scale < 1
