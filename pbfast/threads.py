@@ -8,7 +8,6 @@ import os
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, ExitStack
 from functools import partial
 from itertools import islice, pairwise
 from queue import SimpleQueue
@@ -30,13 +29,9 @@ def _new_pool() -> None:
     _requests, _workers = SimpleQueue(), []
 
 
-def _after_fork(renew: Task) -> None:
-    if hasattr(os, "register_at_fork"):
-        os.register_at_fork(after_in_child=renew)
-
-
 _new_pool()
-_after_fork(_new_pool)
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_new_pool)
 
 
 def count(threads: int | None) -> int:
@@ -118,32 +113,6 @@ def prefetched(items: Iterator[_T]) -> Generator[_T, None, None]:
         while ready := future.result():
             future = executor.submit(next_or_nothing)
             yield ready.pop()
-
-
-class SharedSetting:
-    """A process-wide setting that is in force while any thread is inside this context."""
-
-    def __init__(self, setting: Callable[[], AbstractContextManager[object]]) -> None:
-        self._setting = setting
-        self._in_force = ExitStack()
-        self._users = 0
-        self._new_lock()
-        _after_fork(self._new_lock)
-
-    def __enter__(self) -> None:
-        with self._lock:
-            if not self._users:
-                self._in_force.enter_context(self._setting())
-            self._users += 1
-
-    def __exit__(self, *_: object) -> None:
-        with self._lock:
-            self._users -= 1
-            if not self._users:
-                self._in_force.close()
-
-    def _new_lock(self) -> None:
-        self._lock = Lock()
 
 
 def _serve(requests: SimpleQueue[Task]) -> None:
